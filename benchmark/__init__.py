@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import run
-    from .trained import load
+    from .inference.trained import load
 
 __all__ = ["load", "run"]
 
@@ -14,4 +14,6 @@ def __getattr__(name: str) -> Any:
     # On demand, since both need torch and `bench --help` and `bench report` must not load it.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module({"run": ".api", "load": ".trained"}[name], __name__), name)
+    return getattr(
+        import_module({"run": ".api", "load": ".inference.trained"}[name], __name__), name
+    )

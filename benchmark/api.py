@@ -13,8 +13,8 @@ from ..protocols.settings import Whole
 from ..reports import results_frame, write_tables
 from . import defaults
 from .executors import Compute
-from .sweep import Sweep
-from .variants import resolve
+from .sweep.sweep import Sweep
+from .sweep.variants import resolve
 
 
 def run(

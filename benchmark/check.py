@@ -13,15 +13,15 @@ from torch import Tensor, nn
 
 from ..models import ModelError
 from ..models.registry import Adapter
-from ..protocols.episodes import GROUPS
+from ..protocols.task import Task
 from .executors import Compute
-from .jobs import Job
-from .sweep import Sweep
+from .sweep.jobs import Job
+from .sweep.sweep import Sweep
+from .sweep.variants import resolve
 from .training import checkpoint
 from .training.loop import Training, weights_of
 from .training.objective import forecast
 from .training.setup import arithmetic, start
-from .variants import resolve
 
 STEPS = 200
 
@@ -67,7 +67,7 @@ class Subject:
 
 def shapes_for_both_tasks(subject: Subject) -> None:
     """Take every size from `shape`, and return (batch, shape.horizon, shape.outputs)."""
-    for task in GROUPS:
+    for task in (Task.INVERSE, Task.FORWARD):
         for horizon, batch, mode in ((1, 1, False), (32, 3, False), (32, 3, True)):
             training = start(subject.job(task, horizon), subject.sweep.data, "cpu")
             history, target = _batch(training, batch)

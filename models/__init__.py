@@ -22,6 +22,6 @@ PAPER_MODELS = (
 )
 
 for _name in (*PAPER_MODELS, "flapnet", "mean", "ridge"):
-    import_module(f".{_name.replace('-', '_')}", __name__)
+    import_module(f".builtin.{_name.replace('-', '_')}", __name__)
 
 __all__ = ["Batches", "FusedGRU", "ModelError", "Shape", "register", "stock_torch"]

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from .code import PLUGIN_PREFIX, Code, code_of
 from .contract import ModelError, Shape
 from .hyperparameters import arguments, parameters_of
+from .plugins.code import PLUGIN_PREFIX, Code, code_of
 
 # A list holds choices; a (low, high) pair is a range, logarithmic if it is above zero.
 SearchSpace = Mapping[str, list[Any] | tuple[float, float]]

@@ -7,10 +7,10 @@ import numpy as np
 
 from .episodes import DataInfo, Episode, Episodes, Group, Split
 from .errors import InputError
+from .partition import Partition, count_windows
 from .scaling import Scaler, Scalers
 from .settings import Protocol, check_horizons
-from .split import split_episodes
-from .windows import Partition, count_windows
+from .splits import split_episodes
 
 
 @dataclass(frozen=True, eq=False)

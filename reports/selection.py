@@ -14,7 +14,7 @@ from .stats.crossed import Array
 
 Metric = Literal["mse", "mae", "p95"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
-TASKS: tuple[Task, ...] = get_args(Task)
+TASKS = tuple(Task)
 SHORT_ID = 8
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
-from . import data, latency, models, report, run, simulate, studies, trained, tune
+from . import data, latency, models, paper, report, run, simulate, trained, tune
 
 app = App(
     name="bench",
@@ -23,10 +23,10 @@ for command in (
     report.compare,
     latency.latency,
     run.verify,
-    studies.paper,
-    studies.ablate,
-    studies.consistency,
-    studies.diagnose,
+    paper.paper,
+    paper.ablate,
+    paper.consistency,
+    paper.diagnose,
     tune.tune,
     models.models,
     models.check,

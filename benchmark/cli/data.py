@@ -34,7 +34,7 @@ def show(
     from ...protocols.errors import InputError
     from ...protocols.settings import check_horizons, load_protocol, parse_overrides
     from ...protocols.sources import Undescribed, load_data, overview
-    from ...protocols.split import split_episodes
+    from ...protocols.splits import split_episodes
 
     settings = load_protocol(protocol, parse_overrides(list(set)))
     check_horizons(*horizons)

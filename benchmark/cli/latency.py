@@ -50,7 +50,7 @@ def latency(
     """
     from dataclasses import replace
 
-    from ...models.plugins import load_plugins
+    from ...models.plugins.loading import load_plugins
     from ...protocols.settings import load_protocol, parse_overrides
     from ...protocols.sources import load_data
     from ...reports import latency_tables, to_text, write_tables

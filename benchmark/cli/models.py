@@ -9,7 +9,7 @@ def models(*, plugin: Plugins = ()) -> None:
 
     from ...models import Shape
     from ...models.hyperparameters import defaults_of
-    from ...models.plugins import load_plugins
+    from ...models.plugins.loading import load_plugins
     from ...models.registry import adapters
 
     load_plugins(plugin)
@@ -38,7 +38,7 @@ def check(model: str, *, plugin: Plugins = ()) -> int:
     model
         The name under which it is registered.
     """
-    from ...models.plugins import load_plugins
+    from ...models.plugins.loading import load_plugins
     from ...models.registry import lookup
     from ..check import check_model
 

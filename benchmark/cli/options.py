@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter, Token
 
 if TYPE_CHECKING:
-    from ..sweep import Sweep
+    from ..sweep.sweep import Sweep
 
 
 def _names(_: Any, tokens: Sequence[Token]) -> list[str]:
@@ -91,7 +91,7 @@ class SweepOptions:
     def open(self) -> "Sweep":
         from ...protocols.settings import parse_overrides
         from ..executors import Compute
-        from ..sweep import Sweep
+        from ..sweep.sweep import Sweep
 
         return Sweep(
             data=self.data,

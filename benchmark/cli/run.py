@@ -10,7 +10,7 @@ from .options import DEFAULTS, Names, Numbers, SweepOptions
 
 if TYPE_CHECKING:
     from ...protocols.record import Results
-    from ..jobs import Job
+    from ..sweep.jobs import Job
 
 
 def run(
@@ -35,7 +35,7 @@ def run(
         Each decides initialisation, batch order and dropout.
     """
     from ...reports import Selection, main_tables, to_text, write_tables
-    from ..variants import resolve
+    from ..sweep.variants import resolve
 
     with options.open() as sweep:
         jobs = sweep.jobs(resolve(models, sweep.protocol), tasks, horizons, seeds)

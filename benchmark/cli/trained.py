@@ -19,7 +19,7 @@ def predict(run: Path, file: Path, *, stride: int | None = None, plugin: Plugins
     stride
         Samples between forecasts; by default the horizon, so that they join end to end.
     """
-    from ..trained import load
+    from ..inference.trained import load
 
     with redirect_stdout(sys.stderr):  # what a model prints must not end up in the CSV
         forecast = load(run, plugin).predict_file(file, stride)
@@ -36,7 +36,7 @@ def export(run: Path, *, onnx: Path, plugin: Plugins = ()) -> None:
     onnx
         The file to write.
     """
-    from ..export import export_onnx
-    from ..trained import load
+    from ..inference.export import export_onnx
+    from ..inference.trained import load
 
     print(f"{onnx}: {export_onnx(load(run, plugin), onnx)}")

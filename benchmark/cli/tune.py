@@ -51,8 +51,8 @@ def tune(
 
     from ...reports import to_text
     from ..store.files import write_atomically
-    from ..studies.tuning import plan_tuning, run_trials, tuned_protocol, tuning_table
-    from ..variants import resolve
+    from ..sweep.variants import resolve
+    from ..tuning.trials import plan_tuning, run_trials, tuned_protocol, tuning_table
 
     grid = tasks, horizons, seeds
     with options.open() as sweep:

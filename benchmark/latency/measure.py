@@ -15,7 +15,7 @@ from ...protocols.errors import InputError, unknown
 from ...protocols.record import Latency, Run, Timing
 from ..executors import Compute, Seat
 from ..machine import describe_machine
-from ..progress import console, duration
+from ..sweep.progress import console, duration
 from ..training.setup import arithmetic
 from .rounds import Estimate, interleave, ratio, typical
 from .subjects import Subject

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 
 from ...models import Shape
 from ...models.registry import Adapter
-from ...protocols.episodes import GROUPS, DataInfo, Group, Task, find_task
+from ...protocols.episodes import DataInfo, Group
 from ...protocols.record import Results, Run, RunSpec
 from ...protocols.settings import Protocol, check_horizons
 from ...protocols.sources.wing import KINEMATICS, LOADS
+from ...protocols.task import Task
 from ...reports import Selection, select
-from ..trained import adapter_of, revive
-from ..variants import resolve
+from ..inference.trained import adapter_of, revive
+from ..sweep.variants import resolve
 
 WING: Mapping[Group, int] = {"kinematics": len(KINEMATICS), "loads": len(LOADS)}
 
@@ -55,7 +56,7 @@ class Subject:
 
     @property
     def shape(self) -> Shape:
-        inputs, outputs = (self.channels[group] for group in GROUPS[self.task])
+        inputs, outputs = (self.channels[group] for group in Task(self.task).groups)
         return Shape(self.history, inputs, self.horizon, outputs)
 
     def build(self, device: str) -> nn.Module:
@@ -89,7 +90,7 @@ def untrained(
     channels: Mapping[Group, int] = WING,
 ) -> list[Subject]:
     check_horizons(*horizons)
-    cells = dict.fromkeys(product(map(find_task, tasks), horizons))
+    cells = dict.fromkeys(product(map(Task.find, tasks), horizons))
     subjects = []
     for each, (task, horizon) in product(resolve(models, protocol), cells):
         # The id that its runs have, or will have, so that tables can show their accuracy.

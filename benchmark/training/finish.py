@@ -6,12 +6,11 @@ import numpy as np
 import safetensors.torch
 from numpy.typing import NDArray
 
-from ...protocols.episodes import GROUPS
 from ...protocols.metrics import score, score_episodes
 from ...protocols.prepared import Prepared
 from ...protocols.record import Details, Example, Machine, Record, RunSpec
-from ..jobs import Job
 from ..store import WEIGHTS, Finished
+from ..sweep.jobs import Job
 from .loop import DivergedError, Training
 from .objective import errors
 from .setup import windows_of
@@ -27,7 +26,7 @@ def finish(job: Job, training: Training, data: Prepared, device: str, machine: M
         found = errors(training.model, windows_of(data.test, spec, device))
         if not np.abs(found).max() < np.sqrt(np.finfo(np.float32).max):
             raise DivergedError("some errors on the test episodes are not finite")
-        metrics = score(found, getattr(data.scalers, GROUPS[spec.task][1]).std)
+        metrics = score(found, getattr(data.scalers, spec.task.groups[1]).std)
         details = Details(
             curve=details.curve,
             episodes=score_episodes(found, data.test.counts(spec.history + spec.horizon)),
@@ -59,7 +58,7 @@ def finish(job: Job, training: Training, data: Prepared, device: str, machine: M
 
 def _example(found: NDArray[np.float32], spec: RunSpec, data: Prepared) -> Example:
     """Forecasts end to end from the middle of the longest test piece."""
-    length, group = spec.history + spec.horizon, GROUPS[spec.task][1]
+    length, group = spec.history + spec.horizon, spec.task.groups[1]
     piece = max(data.test.pieces, key=lambda each: each.samples)
     skipped = max(0, piece.windows(length) - EXAMPLE_SAMPLES) // 2
     first = np.searchsorted(data.test.starts(length), piece.offset) + skipped

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from ...protocols.record import CurvePoint, TrainSettings
-from .batches import Windows
 from .objective import Objective
 from .optimiser import AdamW, learning_rate
 from .step import make_step
+from .windows import Windows
 
 # A run is "still improving" if its last third of validations gained this share.
 IMPROVEMENT = 0.01

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ...models import ModelError
-from .batches import Windows
+from .windows import Windows
 
 
 @dataclass(eq=False)

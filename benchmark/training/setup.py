@@ -7,14 +7,14 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from ...protocols.partition import Partition
 from ...protocols.prepared import Prepared
 from ...protocols.record import RunSpec
-from ...protocols.windows import Partition
-from ..jobs import Job, shape_of
-from .batches import Windows
-from .consistency import Consistency
+from ..paper.fine_tuning import Consistency
+from ..sweep.jobs import Job, shape_of
 from .loop import Training
 from .objective import Objective
+from .windows import Windows
 
 
 @contextmanager

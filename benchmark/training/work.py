@@ -19,9 +19,9 @@ import cloudpickle
 from ...protocols.prepared import Prepared
 from ...protocols.record import Failure
 from ..executors import Seat
-from ..jobs import Job
 from ..machine import describe_machine
 from ..store import Finished
+from ..sweep.jobs import Job
 from . import checkpoint
 from .finish import finish
 from .loop import Training

@@ -1,9 +1,10 @@
 """Everything that a result folder holds, as immutable values. Reports work from these alone."""
 
-from ..episodes import Channel, DataInfo, Split, Task
+from ..episodes import Channel, DataInfo, Split
 from ..errors import InputError, unknown
 from ..metrics import EpisodeErrors, Errors, Scores
 from ..settings import TrainSettings
+from ..task import Task
 from .latency import Latency, Timing
 from .results import Failure, Plan, Planned, Results
 from .run import FORMAT, CurvePoint, Details, Example, Machine, Record, Run

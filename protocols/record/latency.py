@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from ..episodes import Task
 from ..schema import Frozen
+from ..task import Task
 from .run import FORMAT, Machine
 
 

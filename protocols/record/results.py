@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Self
 
-from ..episodes import DataInfo, Task
+from ..episodes import DataInfo
 from ..schema import Frozen
+from ..task import Task
 from .latency import Latency
 from .run import FORMAT, Run
 from .spec import RunSpec, Study

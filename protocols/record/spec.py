@@ -4,9 +4,10 @@ import re
 from functools import cached_property
 from typing import Any, Literal
 
-from ..episodes import DataInfo, Split, Task
+from ..episodes import DataInfo, Split
 from ..schema import Frozen, digest
 from ..settings import FineTuneSettings, TrainSettings
+from ..task import Task
 
 # Only "benchmark" runs enter the main tables.
 Study = Literal["benchmark", "ablation", "consistency", "tuning"]

@@ -8,10 +8,15 @@ from tabulate import tabulate
 
 from ..episodes import DataInfo, Episode, Episodes, Samples, Split
 from ..errors import InputError
-from ..windows import count_windows
+from ..partition import count_windows
 from .collect import listed
 
-_KINDS = {"simulated": "simulated", "paper": "the measured wing data", "recorded": "recorded"}
+_KINDS = {
+    "simulated": "simulated",
+    "paper": "the measured wing data",
+    "recorded": "recorded",
+    "unverified": "the measured wing’s kinematics, with unverified loads",
+}
 _BARS = "▁▂▃▄▅▆▇█"
 
 

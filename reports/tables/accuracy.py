@@ -70,7 +70,7 @@ def channel_tables(groups: Sequence[Group], selection: Selection) -> list[Table]
 
 
 def predicted_channels(group: Group) -> tuple[Channel, ...]:
-    return group.entries[-1].data.channels(group.task)[1]
+    return group.task.targets(group.entries[-1].data)
 
 
 def with_unit(channel: Channel, squared: bool = False) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flapbench.benchmark.progress import Progress
+from flapbench.benchmark.sweep.progress import Progress
 from tests.support import outcome, run_tiny, write_plugin
 
 pytest.importorskip("ray")

@@ -7,22 +7,23 @@ import pytest
 import torch
 
 from flapbench.benchmark.executors import Compute
-from flapbench.benchmark.studies import judges
-from flapbench.benchmark.studies.consistency import ConsistencyStudy
-from flapbench.benchmark.studies.paper import Studies
-from flapbench.benchmark.sweep import Sweep
-from flapbench.benchmark.trained import revive
-from flapbench.benchmark.training import checkpoint, consistency
-from flapbench.benchmark.training.batches import Windows, gather
+from flapbench.benchmark.inference.trained import revive
+from flapbench.benchmark.paper import fine_tuning as consistency
+from flapbench.benchmark.paper import judges
+from flapbench.benchmark.paper.consistency import ConsistencyStudy
+from flapbench.benchmark.paper.studies import Studies
+from flapbench.benchmark.sweep.sweep import Sweep
+from flapbench.benchmark.training import checkpoint
 from flapbench.benchmark.training.loop import weights_of
 from flapbench.benchmark.training.setup import start
+from flapbench.benchmark.training.windows import Windows, gather
 from flapbench.models import Shape
-from flapbench.models.bcs_gru import BCSGRU
-from flapbench.models.gru import GRU
+from flapbench.models.builtin.bcs_gru import BCSGRU
+from flapbench.models.builtin.gru import GRU
 from flapbench.protocols.settings import FineTuneSettings
 from flapbench.protocols.simulator.dataset import NOISE_SHARE
 from flapbench.protocols.sources import load_data
-from flapbench.reports.studies.checks import oracle
+from flapbench.reports.paper.checks import oracle
 from tests.support import rig_arrays
 
 from .wing import simulated_arrays

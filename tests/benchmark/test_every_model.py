@@ -10,8 +10,8 @@ from flapbench.benchmark import load
 from flapbench.benchmark.check import check_model
 from flapbench.benchmark.executors import Compute
 from flapbench.benchmark.executors.local import local_seats
-from flapbench.benchmark.training.batches import Windows
 from flapbench.benchmark.training.objective import Objective, errors
+from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape
 from flapbench.models.registry import adapters
 from flapbench.protocols.prepared import prepare

@@ -11,14 +11,14 @@ import torch
 from scipy.io import savemat
 
 from flapbench.benchmark import load
+from flapbench.benchmark.inference.trained import revive
+from flapbench.benchmark.paper.diagnose import diagnose
 from flapbench.benchmark.store import Store, read_results
-from flapbench.benchmark.studies.diagnose import diagnose
-from flapbench.benchmark.trained import revive
 from flapbench.benchmark.training.objective import Objective
-from flapbench.models.gru import GRU
+from flapbench.models.builtin.gru import GRU
 from flapbench.protocols.simulator.dataset import NOISE_SHARE
 from flapbench.protocols.sources import load_data
-from flapbench.reports.studies.published import published
+from flapbench.reports.paper.published import published
 from tests.protocols.sources.rig import SHARED, needs_shared
 from tests.support import HERE, outcomes, rig_arrays, run_tiny
 

@@ -13,17 +13,17 @@ from flapbench.benchmark import load
 from flapbench.benchmark.executors import Compute, Seat
 from flapbench.benchmark.executors.local import InProcess, local_seats
 from flapbench.benchmark.machine import describe_machine
-from flapbench.benchmark.training.batches import Windows
+from flapbench.benchmark.sweep.variants import resolve
 from flapbench.benchmark.training.objective import Objective
 from flapbench.benchmark.training.optimiser import AdamW, learning_rate
 from flapbench.benchmark.training.step import GraphedStep
-from flapbench.benchmark.variants import resolve
+from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape, stock_torch
 from flapbench.models.registry import adapters
 from flapbench.protocols.episodes import Episode
+from flapbench.protocols.partition import Partition
 from flapbench.protocols.scaling import Scaler, Scalers
 from flapbench.protocols.settings import TrainSettings, load_protocol
-from flapbench.protocols.windows import Partition
 from tests.support import outcome, rig_arrays, run_tiny, write_plugin
 
 UNIT = Scaler(mean=(0.0,), std=(1.0,))

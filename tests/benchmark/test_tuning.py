@@ -3,7 +3,7 @@ import math
 import pytest
 
 from flapbench.benchmark.store import read_results
-from flapbench.benchmark.studies.search import Search
+from flapbench.benchmark.tuning.search import Search
 from flapbench.protocols.settings import load_protocol
 from tests.support import HERE, ONE_CELL
 

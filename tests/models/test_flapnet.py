@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from flapbench.models import Shape, stock_torch
-from flapbench.models.flapnet import Components, FlapNet
+from flapbench.models.builtin.flapnet import Components, FlapNet
 
 
 def test_components_keep_the_signal_whiten_it_and_drop_the_noise():

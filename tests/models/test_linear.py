@@ -2,10 +2,10 @@ import pytest
 import torch
 
 from flapbench.models import Shape
-from flapbench.models.dlinear import DLinear
-from flapbench.models.mean import Mean
-from flapbench.models.nlinear import NLinear
-from flapbench.models.ridge import PENALTIES, Ridge
+from flapbench.models.builtin.dlinear import DLinear
+from flapbench.models.builtin.mean import Mean
+from flapbench.models.builtin.nlinear import NLinear
+from flapbench.models.builtin.ridge import PENALTIES, Ridge
 from tests.plain import dlinear, nlinear
 
 

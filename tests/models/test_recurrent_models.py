@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from flapbench.models import Shape
-from flapbench.models.bcs_gru import BCSGRU
-from flapbench.models.fourier import FourierBins
-from flapbench.models.gru import GRU
-from flapbench.models.seq2seq import Seq2Seq
-from flapbench.models.seq2seq_asl import Seq2SeqASL
+from flapbench.models.builtin.bcs_gru import BCSGRU
+from flapbench.models.builtin.fourier import FourierBins
+from flapbench.models.builtin.gru import GRU
+from flapbench.models.builtin.seq2seq import Seq2Seq
+from flapbench.models.builtin.seq2seq_asl import Seq2SeqASL
 from tests.models.recurrent import assert_same
 from tests.plain import bcs_gru, seq2seq
 

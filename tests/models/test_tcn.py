@@ -3,8 +3,8 @@ import torch
 import torch.nn.functional as F
 
 from flapbench.models import Shape
+from flapbench.models.builtin.tcn import TCN, Block
 from flapbench.models.kernels import dropout
-from flapbench.models.tcn import TCN, Block
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from flapbench.models import Shape, stock_torch
-from flapbench.models.timesnet import Block, TimesNet
+from flapbench.models.builtin.timesnet import Block, TimesNet
 from tests.plain import timesnet as plain
 
 

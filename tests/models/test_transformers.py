@@ -3,11 +3,11 @@ import torch
 from torch.nn import functional as F
 
 from flapbench.models import Shape, stock_torch
-from flapbench.models.itransformer import ITransformer
+from flapbench.models.builtin.itransformer import ITransformer
+from flapbench.models.builtin.patchtst import PatchTST
 from flapbench.models.kernels import encoder_layer
 from flapbench.models.kernels.dropout import _masked
 from flapbench.models.kernels.encoder_layer import EncoderLayer
-from flapbench.models.patchtst import PatchTST
 
 
 def make_layer(width, feedforward, heads, dropout):

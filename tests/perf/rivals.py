@@ -15,10 +15,10 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from flapbench.benchmark.executors import Compute
-from flapbench.benchmark.jobs import shape_of
-from flapbench.benchmark.sweep import Sweep
+from flapbench.benchmark.sweep.jobs import shape_of
+from flapbench.benchmark.sweep.sweep import Sweep
+from flapbench.benchmark.sweep.variants import resolve
 from flapbench.benchmark.training.setup import arithmetic, start
-from flapbench.benchmark.variants import resolve
 from flapbench.protocols.simulator import simulated_episodes
 
 TURN_SECONDS, RACE_SECONDS = 0.02, 1.5

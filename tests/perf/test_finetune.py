@@ -8,8 +8,8 @@ from functools import cache
 
 import pytest
 
-from flapbench.benchmark.studies.consistency import ConsistencyStudy
-from flapbench.benchmark.training import consistency
+from flapbench.benchmark.paper import fine_tuning as consistency
+from flapbench.benchmark.paper.consistency import ConsistencyStudy
 from flapbench.benchmark.training.setup import arithmetic, start
 
 from . import rivals

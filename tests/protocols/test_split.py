@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from flapbench.protocols.episodes import DataInfo, Episode, Episodes
 from flapbench.protocols.scaling import Scaler
 from flapbench.protocols.settings import SplitSettings, load_protocol
-from flapbench.protocols.split import split_episodes
+from flapbench.protocols.splits import split_episodes
 
 INFO = DataInfo(name="rig", fingerprint="", kind="recorded", kinematics=(), loads=())
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from flapbench.reports.studies import Findings
-from flapbench.reports.studies.checks import CHECKS
-from flapbench.reports.studies.claims import claims_table
-from flapbench.reports.studies.published import figures_table, published
+from flapbench.reports.paper import Findings
+from flapbench.reports.paper.checks import CHECKS
+from flapbench.reports.paper.claims import claims_table
+from flapbench.reports.paper.published import figures_table, published
 
 from .factory import DATA, LEVELS, MACHINE, latency_of, make_run, results_of, sweep, texts
 

@@ -1,0 +1,1 @@
+"""Using a stored run: forecasts, streams, free runs, inversion and export."""

@@ -1,0 +1,150 @@
+"""Forward-consistent fine-tuning of an inverse BCS-GRU against a frozen forward GRU.
+
+Window s predicts q[s+L] from f[s : s+L]. The surrogate reads the measured q[s+1 : s+L], then that
+prediction, and its output is compared with f[s+L+1]. The measured q[s+L] never reaches it.
+"""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Self
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ...models.builtin.bcs_gru import BCSGRU
+from ...models.builtin.gru import GRU
+from ...protocols.partition import Partition
+from ...protocols.prepared import Prepared
+from ...protocols.record import FineTune, RunSpec, Task
+from ..store.files import checksum
+from ..training.loop import weights_of
+from ..training.objective import Objective
+from ..training.windows import Windows, gather
+
+# Window starts -> the surrogate's state after their context, (layers, batch, width).
+Recall = Callable[[Tensor], Tensor]
+MAX_REMEMBERED = 2**20  # windows: 256 MiB for the default surrogate
+
+# The last that this process computed: the conditions of one seed visit the same windows.
+_shared: dict[tuple[object, ...], tuple[Recall, Recall]] = {}
+
+
+def aligned_windows(partition: Partition, history: int, device: str) -> Windows:
+    """The inverse task's one-step windows that also have the load after their target."""
+    return replace(Windows.of(partition, Task.INVERSE, history, 2, device), horizon=1)
+
+
+def context(windows: Windows, starts: Tensor) -> Tensor:
+    """q[s+1 : s+L]: all that the surrogate reads before the predicted state."""
+    return gather(windows.targets, starts, windows.history - 1, offset=1)
+
+
+def next_loads(windows: Windows, starts: Tensor) -> Tensor:
+    """f[s+L+1]: what the surrogate should answer."""
+    return gather(windows.inputs, starts, 1, offset=windows.history + 1)
+
+
+def remember(surrogate: GRU, windows: Windows, starts: Tensor) -> Recall:
+    """No prediction changes the state after the context, so it is computed once for `starts`."""
+
+    def compute(some: Tensor) -> Tensor:
+        with torch.no_grad():
+            return surrogate.gru.last_state(context(windows, some))
+
+    if len(starts) > MAX_REMEMBERED:
+        return compute
+    # In fixed batches, so that a resumed run gets the same bits. Any other window gets NaN.
+    parts = [compute(each) for each in starts.split(windows.evaluation_batch)]
+    states = torch.cat([*parts, torch.full_like(parts[0][:, :1], torch.nan)], dim=1)
+    slots = starts.new_full((len(windows.targets),), len(starts))
+    slots[starts] = torch.arange(len(starts), device=starts.device)
+    return lambda some: states.index_select(1, slots[some])
+
+
+def respond(surrogate: GRU, memory: Tensor, state: Tensor) -> Tensor:
+    """The loads (batch, 1, loads) after one more step, through `state` (batch, 1, kinematics)."""
+    signal = state[:, 0]
+    # Cell by cell, since cuDNN's GRU gives no gradient in evaluation mode.
+    for before, weights in zip(memory, surrogate.gru.all_weights, strict=True):
+        signal = torch.gru_cell(signal, before, *weights)
+    loads: Tensor = surrogate.head(signal)
+    return loads
+
+
+def seal(model: nn.Module) -> str:
+    return checksum(safetensors.torch.save(weights_of(model)))
+
+
+@dataclass(eq=False)
+class Consistency(Objective):
+    """The pretraining loss + force_weight * force + smoothness_weight * roughness."""
+
+    model: BCSGRU
+    surrogate: GRU
+    surrogate_seal: str
+    recall_train: Recall
+    recall_validation: Recall
+    settings: FineTune
+    spectral_only: bool = False
+
+    @classmethod
+    def of(
+        cls, spec: RunSpec, pretrained: nn.Module, surrogate: nn.Module, data: Prepared, device: str
+    ) -> Self:
+        assert spec.finetune and isinstance(pretrained, BCSGRU) and isinstance(surrogate, GRU)
+        train, validation = (
+            aligned_windows(each, spec.history, device) for each in (data.train, data.validation)
+        )
+        validation = validation.subsample(spec.train.validation_windows)
+        frozen, sealed = (
+            deepcopy(surrogate).to(device).eval().requires_grad_(False),
+            seal(surrogate),
+        )
+        key = sealed, spec.setup, spec.seed, device, torch.get_num_threads()
+        if key not in _shared:
+            budget = spec.train.max_steps and spec.train.max_steps * spec.train.batch_size
+            visited = train.shuffled(spec.seed, epoch=0)[:budget]
+            _shared.clear()
+            _shared[key] = (
+                remember(frozen, train, visited),
+                remember(frozen, validation, validation.starts),
+            )
+        model = deepcopy(pretrained).to(device)
+        return cls(model, train, validation, frozen, sealed, *_shared[key], spec.finetune)
+
+    def loss(self, starts: Tensor) -> Tensor:
+        return self._total(self.train, self.recall_train, starts)
+
+    @torch.no_grad()
+    def validate(self) -> float:
+        """The objective itself. The last step is validated too, so no change escapes the seal."""
+        if seal(self.surrogate) != self.surrogate_seal:
+            raise RuntimeError("the frozen surrogate changed during fine-tuning")
+        self.model.eval()
+        windows, recall = self.validation, self.recall_validation
+        batches = windows.starts.split(windows.evaluation_batch)
+        total = sum(self._total(windows, recall, each).item() * len(each) for each in batches)
+        return total / len(windows)
+
+    def begin_step(self, step: int, total: int) -> bool:
+        """Stage one trains the spectral path alone, stage two the whole inverse model."""
+        spectral_only = step < round(self.settings.spectral_share * total)
+        if spectral_only == self.spectral_only:
+            return False
+        self.spectral_only = spectral_only
+        self.model.requires_grad_(not spectral_only)
+        for parameter in self.model.spectral_parameters():
+            parameter.requires_grad_(True)
+        return True
+
+    def _total(self, windows: Windows, recall: Recall, starts: Tensor) -> Tensor:
+        state, kinematic = self.model.forecast_and_loss(*windows.batch(starts))
+        loads = respond(self.surrogate, recall(starts), state)
+        force = F.mse_loss(loads, next_loads(windows, starts))
+        earlier, last = gather(windows.targets, starts, 2, windows.history - 2).chunk(2, dim=1)
+        roughness = F.mse_loss(state, 2 * last - earlier)  # the squared second difference
+        weights = self.settings
+        return kinematic + weights.force_weight * force + weights.smoothness_weight * roughness

@@ -1,0 +1,1 @@
+"""Searching each model's settings on validation data."""

@@ -1,0 +1,1 @@
+"""The built-in forecasters, a file for each."""

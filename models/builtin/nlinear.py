@@ -1,0 +1,37 @@
+"""NLinear (Zeng et al. 2023): subtract the last sample, map linearly over time, add it back.
+
+The paper stops at a forecast of each input channel; our targets are other channels, so a learned
+channel map follows.
+"""
+
+from torch import Tensor, nn
+
+from ..contract import Shape
+from ..kernels.linear_foldings import LastSample
+from ..kernels.linear_maps import Folding, can_fold, folded_backward, folded_forecast
+from ..registry import register
+
+
+@register(
+    "NLinear",
+    source="Zeng et al. 2023, Are Transformers Effective for Time Series Forecasting?",
+    learning_rate=0.044,
+)
+class NLinear(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.time = nn.Linear(shape.history, shape.horizon)
+        self.channels = nn.Linear(shape.inputs, shape.outputs)
+
+    def forward(self, history: Tensor) -> Tensor:
+        if can_fold(history):
+            return folded_forecast(history, *self._folded())
+        last = history[:, -1:]
+        forecast: Tensor = self.channels(self.time((history - last).mT).mT + last)
+        return forecast
+
+    def backpropagate(self, history: Tensor, target: Tensor) -> Tensor | None:
+        return folded_backward(history, target, *self._folded()) if can_fold(history) else None
+
+    def _folded(self) -> tuple[Folding, *tuple[nn.Linear, ...]]:
+        return LastSample(), self.time, self.channels

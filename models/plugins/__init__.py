@@ -1,0 +1,1 @@
+"""Users' models: loading their files, and hashing their source."""
