@@ -36,7 +36,7 @@ class Task(StrEnum):
     FORWARD_FUTURE_FEEDBACK = "forward+future+feedback"
 
     @classmethod
-    def find(cls, name: str) -> "Task":
+    def named(cls, name: str) -> "Task":
         """The task that a user means, whatever the letter case and the order of the suffixes."""
         for task in cls:
             if sorted(task.split("+")) == sorted(name.casefold().split("+")):

@@ -90,7 +90,7 @@ def untrained(
     channels: Mapping[Group, int] = WING,
 ) -> list[Subject]:
     check_horizons(*horizons)
-    cells = dict.fromkeys(product(map(Task.find, tasks), horizons))
+    cells = dict.fromkeys(product(map(Task.named, tasks), horizons))
     subjects = []
     for each, (task, horizon) in product(resolve(models, protocol), cells):
         # The id that its runs have, or will have, so that tables can show their accuracy.

@@ -68,7 +68,7 @@ class Sweep:
     ) -> list[Job]:
         """One job for each combination, checked as far as can be without training."""
         grid = product(
-            variants, map(Task.find, tasks), map(self._horizon, horizons), map(_seed, seeds)
+            variants, map(Task.named, tasks), map(self._horizon, horizons), map(_seed, seeds)
         )
         jobs = [self._job(*cell, study) for cell in dict.fromkeys(grid)]
         if not jobs:

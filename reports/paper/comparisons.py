@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...protocols.record import Task
 from ..captions import conditions, sentences, subject
 from ..comparison import Pair, judge, ranking
 from ..figures import Styles, charts
@@ -20,7 +21,7 @@ ASL = "Seq2Seq+ASL"
 def benchmark_section(findings: Findings, styles: Styles) -> Section:
     tasks = by_task(findings.groups("benchmark"))
     tables = [accuracy_table(groups, DEFAULT) for groups in tasks.values()]
-    horizons = by_horizon(tasks["inverse"])
+    horizons = by_horizon(tasks[Task.INVERSE])
     longest = ranking(horizons[max(horizons)], "mse")
     drawn = [charts.error_by_step(longest, "mse", styles)] if longest and max(horizons) > 1 else []
     if pairs := against_bcs(longest):

@@ -30,7 +30,7 @@ class Claim:
     lower: tuple[str, ...] = (BCS,)
     than: tuple[str, ...] = ()
     behind: tuple[str, ...] = ()
-    task: Task = "inverse"
+    task: Task = Task.INVERSE
     horizons: tuple[int, ...] = (HORIZON,)
     metrics: tuple[Metric, ...] = ("mse",)
     seed: int | None = None
@@ -43,7 +43,7 @@ class Figure:
     spread: float | None = None
     source: str | None = None
     label: str = BCS
-    task: Task = "inverse"
+    task: Task = Task.INVERSE
     horizon: int = HORIZON
     metric: Metric = "mse"
     seed: int | None = None
