@@ -52,7 +52,7 @@ def _rate(path: Path, given: float | None, default: float) -> float:
     import numpy as np
 
     from ...protocols.errors import InputError
-    from ...protocols.sources.array_files import read_arrays
+    from ...protocols.sources.formats.array_files import read_arrays
 
     rate = read_arrays(path, ["rate_hz"]).get("rate_hz", default) if given is None else given
     match np.ravel(rate).tolist():

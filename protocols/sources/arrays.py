@@ -10,9 +10,9 @@ import numpy as np
 from ..episodes import Channel, DataInfo, Episodes, Group, Samples
 from ..errors import InputError, unknown
 from . import wing
-from .array_files import read_arrays
 from .collect import collect
 from .description import Undescribed
+from .formats.array_files import read_arrays
 from .objects import as_numbers, column_labels
 from .recording import MAX_EPISODES, Recording, check_episodes, check_values, cut_at_missing
 

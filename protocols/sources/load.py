@@ -8,9 +8,9 @@ from ..episodes import DataInfo, Episodes, Group, Samples
 from ..errors import InputError, unknown
 from ..schema import validate
 from . import arrays
-from .array_files import ARRAY_SUFFIXES
 from .description import YAML_SUFFIXES, Description, Undescribed, folded
 from .fetch import PUBLISHED, fetched
+from .formats.array_files import ARRAY_SUFFIXES
 from .recording import Recording, check_rate
 from .wing import KINEMATICS
 
@@ -39,7 +39,7 @@ def load_data(source: Source) -> Episodes:
         raise InputError(f"{path}: no such file or folder{hint}")
     path = _entry(path) if path.is_dir() else path
     if path.suffix.lower() in YAML_SUFFIXES:
-        from .described import from_description
+        from .user_data import from_description
 
         return from_description(path)
     if path.suffix.lower() in ARRAY_SUFFIXES:
@@ -52,8 +52,8 @@ def read_recording(path: Path, info: DataInfo, group: Group) -> Recording:
     names = [channel.name for channel in getattr(info, group)]
     if path.suffix.lower() in ARRAY_SUFFIXES and (found := _array(path, info, group, names)):
         return found
-    from .described import read_takes
-    from .layout import MissingColumn
+    from .tables.header import MissingColumn
+    from .user_data import read_takes
 
     plain = {g: [each.name for each in getattr(info, g)] for g in arrays.GROUPS} | {"files": "*"}
     described = validate(Description, info.description or plain, info.name)
@@ -94,7 +94,7 @@ def _array(path: Path, info: DataInfo, group: Group, names: list[str]) -> Record
     samples = _only(episodes, path)
     # Names that have nothing in common are two people's labels, and only the order is left.
     if len(own_names) == samples.shape[1] and {*map(folded, own_names)} & {*map(folded, names)}:
-        from .layout import position
+        from .tables.header import position
 
         samples = samples[:, [position(name, own_names, path) for name in names]]
     return arrays.as_recording(samples, names, str(path))

@@ -8,9 +8,9 @@ from pathlib import Path
 import yaml
 
 from ..errors import InputError
-from .cells import holds_words
 from .description import Description, is_recording, natural
-from .tables import column_names, read_table
+from .tables.cells import holds_words
+from .tables.read import column_names, read_table
 
 _NOT_DATA = ("", ".md", ".pdf", ".png", ".jpg", ".py", ".m", ".json", ".license")
 _TIME = r"t|(time|timestamp|zeit|datetime|clock)([^a-z].*)?"

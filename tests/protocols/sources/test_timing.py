@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from flapbench.protocols.errors import InputError
 from flapbench.protocols.sources import Recording
-from flapbench.protocols.sources.timing import resample
+from flapbench.protocols.sources.clocks.resample import resample
 
 from .rig import load, samples, text, values
 

@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError
-from .cells import Cells, Table
-from .description import Description
-from .layout import OPENING_ROWS, Layout, find_layout, position, rows_of
-from .recording import check_values
+from ...errors import InputError
+from ..description import Description
+from ..recording import check_values
+from .cells import Cells, RawTable
+from .header import OPENING_ROWS, Layout, find_layout, position, rows_of
 
 
 def opening_lines(text: str, count: int) -> list[str]:
     return text[: 2**22].split("\n", count)[:count]
 
 
-def read_delimited(path: Path, text: str, wanted: list[str], described: Description) -> Table:
+def read_delimited(path: Path, text: str, wanted: list[str], described: Description) -> RawTable:
     opening = opening_lines(text, min(described.header_row or 0, len(text)) + OPENING_ROWS)
     layout = find_layout(opening, wanted, described, path)
     check_values(text.count("\n") + text.count(layout.delimiter.strip() or "\0"), str(path))
@@ -58,7 +58,9 @@ def read_delimited(path: Path, text: str, wanted: list[str], described: Descript
         unset = np.flatnonzero(np.asarray(pc.equal(leading, "")))
         joined = pc.utf8_trim_whitespace(pc.binary_join(rows.take(unset), ""))
         skip[unset] |= np.asarray(pc.equal(joined, ""))
-    return Table(path, {name: each.filter(~skip) for name, each in columns.items()}, numbers[~skip])
+    return RawTable(
+        path, {name: each.filter(~skip) for name, each in columns.items()}, numbers[~skip]
+    )
 
 
 def _split(lines: Cells, layout: Layout, path: Path) -> Cells:

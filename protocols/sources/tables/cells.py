@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..errors import InputError
-from .recording import Times
+from ...errors import InputError
+from ..recording import Times
 
 Cells = Any  # an Arrow array of text or numbers
 
@@ -32,7 +32,7 @@ _DAY = 86_400
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RawTable:
     """The columns that were asked for, and the number that each row has in the file."""
 
     path: Path
@@ -44,7 +44,7 @@ class Table:
         raise InputError(f"{self.path}, row {self.rows[index]}, column '{name}': '{cell}' {cause}")
 
 
-def numbers(table: Table, names: list[str], decimal: str | None) -> dict[str, Times]:
+def numbers(table: RawTable, names: list[str], decimal: str | None) -> dict[str, Times]:
     """Each column as float64, with NaN where a value is missing."""
     parsed, texts = {}, {}
     for name in names:
@@ -70,7 +70,7 @@ def numbers(table: Table, names: list[str], decimal: str | None) -> dict[str, Ti
     return parsed
 
 
-def holds_words(table: Table, name: str) -> bool:
+def holds_words(table: RawTable, name: str) -> bool:
     """Whether the column has values, and none of them is a number."""
     cells = table.columns[name]
     if not _is_text(cells) or not len(cells := _tidy(cells).drop_null()):
@@ -78,7 +78,7 @@ def holds_words(table: Table, name: str) -> bool:
     return not any(_matches(cells, pattern).any() for pattern in _NUMBER.values())
 
 
-def clock_times(table: Table, name: str) -> Times | None:
+def clock_times(table: RawTable, name: str) -> Times | None:
     """Seconds since the first day began, or None if the column holds no clock times."""
     cells = table.columns[name]
     if pa.types.is_duration(cells.type):
@@ -107,7 +107,7 @@ def clock_times(table: Table, name: str) -> Times | None:
 
 
 def _decimal_mark(
-    table: Table, texts: dict[str, Cells], fits: dict[str, dict[str, NDArray[np.bool_]]]
+    table: RawTable, texts: dict[str, Cells], fits: dict[str, dict[str, NDArray[np.bool_]]]
 ) -> str:
     point, comma = (sum(int(each.sum()) for each in fits[mark].values()) for mark in ".,")
     if point == comma:

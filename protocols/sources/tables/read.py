@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError
-from ..files import check_size, read_text, reading
-from .array_files import ARRAY_SUFFIXES, read_arrays
-from .cells import Cells, Table
+from ...errors import InputError
+from ...files import check_size, read_text, reading
+from ..description import DELIMITERS, Description
+from ..formats.array_files import ARRAY_SUFFIXES, read_arrays
+from ..formats.workbooks import WORKBOOK_SUFFIXES, read_workbook, sheets
+from ..recording import check_values
+from .cells import Cells, RawTable
 from .delimited import opening_lines, read_delimited
-from .description import DELIMITERS, Description
-from .layout import OPENING_ROWS, guess_layout, position, split
-from .recording import check_values
-from .workbooks import WORKBOOK_SUFFIXES, read_workbook, sheets
+from .header import OPENING_ROWS, guess_layout, position, split
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
-def read_table(path: Path, wanted: list[str], described: Description) -> Table:
+def read_table(path: Path, wanted: list[str], described: Description) -> RawTable:
     suffix = path.suffix.lower()
     with reading(path, "a table"):
         if suffix in PARQUET_SUFFIXES:
@@ -93,9 +93,9 @@ def _variables(path: Path, columns: tuple[str, ...] | None) -> dict[str, Any]:
     return found
 
 
-def _numbered(path: Path, columns: dict[str, Cells]) -> Table:
+def _numbered(path: Path, columns: dict[str, Cells]) -> RawTable:
     lengths = {name: len(cells) for name, cells in columns.items()}
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{name} has {length}" for name, length in lengths.items())
         raise InputError(f"{path}: the columns differ in length: {counts}")
-    return Table(path, columns, np.arange(max(lengths.values())) + 1)
+    return RawTable(path, columns, np.arange(max(lengths.values())) + 1)

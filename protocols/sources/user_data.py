@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..episodes import DataInfo, Episode, Episodes, Samples, Split
 from ..errors import InputError, unknown
-from .cells import Table, clock_times, numbers
+from .clocks.resample import GAP_STEPS, distinct_times, resample, sample_step
 from .collect import collect, listed
 from .description import TICKS_PER_SECOND, Description, find_files, natural, read_description
 from .recording import (
@@ -23,8 +23,8 @@ from .recording import (
     check_values,
     cut_at_missing,
 )
-from .tables import read_table
-from .timing import GAP_STEPS, distinct_times, resample, sample_step
+from .tables.cells import RawTable, clock_times, numbers
+from .tables.read import read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ def read_takes(path: Path, described: Description, channels: list[str]) -> list[
 
 
 def _labelled(
-    table: Table, column: str | None, values: Samples
+    table: RawTable, column: str | None, values: Samples
 ) -> list[tuple[str | None, NDArray[np.intp]]]:
     """The rows of each episode."""
     if column is None or not len(values):
@@ -131,7 +131,7 @@ def _labelled(
 
 
 def _timed(
-    table: Table,
+    table: RawTable,
     rows: NDArray[np.intp],
     values: Samples,
     cuts: tuple[int, ...],

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..files import check_size, reading
+from ...errors import InputError
+from ...files import check_size, reading
 
 ARRAY_SUFFIXES = (".npz", ".npy", ".mat", ".pt")
 _COMPRESSED = 15  # MATLAB's tag for a zlib stream

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError, unknown
+from ...errors import InputError, unknown
+from ..description import DELIMITERS, Description, folded
 from .cells import MISSING
-from .description import DELIMITERS, Description, folded
 
 OPENING_ROWS = 500
 

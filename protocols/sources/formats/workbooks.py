@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, unknown
-from .cells import Table
-from .delimited import read_delimited
-from .description import Description
+from ...errors import InputError, unknown
+from ..description import Description
+from ..tables.cells import RawTable
+from ..tables.delimited import read_delimited
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 MAX_SHEET_CELLS = 20_000_000
@@ -38,7 +38,7 @@ def _shown(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def read_workbook(path: Path, wanted: list[str], described: Description) -> Table:
+def read_workbook(path: Path, wanted: list[str], described: Description) -> RawTable:
     """The one sheet that has the wanted columns."""
     as_text = described.model_copy(update={"delimiter": "\t"})
     tables, failures = {}, []

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ..episodes import Samples
-from ..errors import InputError
-from .recording import SAME_RATE, Recording, Times, check_values
+from ...episodes import Samples
+from ...errors import InputError
+from ..recording import SAME_RATE, Recording, Times, check_values
 
 GAP_STEPS = 5
 MIN_RATIO, MAX_RATIO = 1 / 20, 10_000  # of the recorded rate to the one asked for

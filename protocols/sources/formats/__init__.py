@@ -1,0 +1,1 @@
+"""File formats, each opened by one library call."""
