@@ -1,13 +1,13 @@
 """Episodes from arrays: given in Python, in an .npz, or in the wing data's published forms."""
 
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..episodes import Channel, DataInfo, Episodes, Group, Samples
+from ..episodes import Channel, DataInfo, Episode, Episodes, Group, Samples
 from ..errors import InputError, unknown
 from . import wing
 from .collect import collect
@@ -17,11 +17,13 @@ from .objects import as_numbers, column_labels
 from .recording import MAX_EPISODES, Recording, check_episodes, check_values, cut_at_missing
 
 GROUPS: tuple[Group, Group] = ("kinematics", "loads")
+PARTS = (*GROUPS, "context")
 KEYS = (
-    *GROUPS,
+    *PARTS,
+    "tags",
     "simulated",
     "rate_hz",
-    *(f"{group}_{label}" for group in GROUPS for label in ("names", "units")),
+    *(f"{group}_{label}" for group in PARTS for label in ("names", "units")),
 )
 
 
@@ -29,7 +31,10 @@ def from_mapping(arrays: Mapping[str, Any]) -> Episodes:
     for key in arrays:
         if key not in KEYS:
             raise InputError(f"data: {unknown('key', str(key), KEYS)}")
-    first = {g: arrays[g][0] for g in GROUPS if isinstance(arrays.get(g), Sequence) and arrays[g]}
+    given = {group: arrays.get(group) for group in PARTS}
+    first = {
+        g: each[0] if isinstance(each, Sequence) and each else each for g, each in given.items()
+    }
     names = {f"{g}_names": labels for g in first if (labels := column_labels(first[g]))}
     return _episodes(names | dict(arrays), "arrays", "data")
 
@@ -62,7 +67,7 @@ def _read(path: Path, bare: Group | None) -> dict[str, Any]:
     return {aliases.get(k, k): v for k, v in read_arrays(path, (*KEYS, *aliases)).items()}
 
 
-def _as_episodes(arrays: Mapping[str, Any], group: Group, origin: str) -> list[Samples]:
+def _as_episodes(arrays: Mapping[str, Any], group: str, origin: str) -> list[Samples]:
     """A group's (samples, channels) arrays, as float32 or float64."""
     if arrays.get(group) is None:
         error = InputError if arrays.keys() & set(GROUPS) else Undescribed
@@ -99,25 +104,33 @@ def as_recording(samples: Samples, names: list[str], origin: str) -> Recording:
 
 
 def _episodes(arrays: Mapping[str, Any], name: str, origin: str) -> Episodes:
-    kinematics, loads = (_as_episodes(arrays, group, origin) for group in GROUPS)
-    if len(kinematics) != len(loads):
-        raise InputError(
-            f"{origin}: {len(kinematics)} episodes of kinematics, but {len(loads)} of loads"
-        )
-    channels = {
-        "kinematics": _channels(arrays, "kinematics", kinematics[0].shape[1], origin),
-        "loads": _channels(arrays, "loads", loads[0].shape[1], origin),
-    }
-    names = [channel.name for group in GROUPS for channel in channels[group]]
+    parts: dict[str, list[Samples]] = {g: _as_episodes(arrays, g, origin) for g in GROUPS}
+    lengths = [len(each) for each in parts["kinematics"]]
+    if arrays.get("context") is not None:
+        parts["context"] = _context(arrays["context"], lengths, origin)
+    for group, given in parts.items():
+        if len(given) != len(lengths):
+            raise InputError(
+                f"{origin}: {len(lengths)} episodes of kinematics, but {len(given)} of {group}"
+            )
+    channels = {g: _channels(arrays, g, given[0].shape[1], origin) for g, given in parts.items()}
+    names = [channel.name for group in channels.values() for channel in group]
     if len(set(names)) < len(names):
         raise InputError(f"{origin}: the channel names must differ, but are {', '.join(names)}")
+    edges = np.cumsum([len(channels[group]) for group in GROUPS])
     episodes = []
-    for index, (motion, load) in enumerate(zip(kinematics, loads, strict=True)):
+    for index, length in enumerate(lengths):
         where = f"{origin}, episode {index}"
-        if len(motion) != len(load):
-            raise InputError(f"{where}: {len(motion)} samples of kinematics, {len(load)} of loads")
-        recording = as_recording(np.hstack([motion, load]), names, where)
-        episodes.append(recording.episode(str(index), motion.shape[1]))
+        for group, given in parts.items():
+            if len(given[index]) != length:
+                raise InputError(
+                    f"{where}: {length} samples of kinematics, {len(given[index])} of {group}"
+                )
+        whole = as_recording(np.hstack([given[index] for given in parts.values()]), names, where)
+        motion, load, context = map(np.ascontiguousarray, np.hsplit(whole.samples, edges))
+        episodes.append(
+            Episode(str(index), motion, load, whole.cuts, context if context.size else None)
+        )
 
     rate_hz, simulated = (_number(arrays, key, origin) for key in ("rate_hz", "simulated"))
     if rate_hz == 0:
@@ -132,13 +145,50 @@ def _episodes(arrays: Mapping[str, Any], name: str, origin: str) -> Episodes:
         kind="simulated" if simulated else "paper" if measured else "recorded",
         kinematics=channels["kinematics"],
         loads=channels["loads"],
+        context=channels.get("context", ()),
         rate_hz=rate_hz,
+        tags=_tags(arrays.get("tags"), [each.id for each in episodes], origin),
     )
     return collect(info, episodes)
 
 
+def _context(given: Any, lengths: list[int], origin: str) -> list[Samples]:
+    """Context for each sample, from that or from one row of constants for each episode."""
+    if column_labels(given):  # a data frame with a row for each episode
+        given = as_numbers(given)
+
+    def by_sample() -> Iterator[Any]:
+        for each, length in zip(given, chain(lengths, repeat(1)), strict=False):
+            if np.ndim(each) > 1:
+                yield each
+            elif len(row := np.atleast_1d(as_numbers(each))) == length:
+                yield row[:, None]
+            else:
+                yield np.broadcast_to(row, (length, len(row)))
+
+    return _as_episodes({"context": by_sample()}, "context", origin)
+
+
+def _tags(given: Any, ids: list[str], origin: str) -> dict[str, dict[str, str]]:
+    """Tags from a mapping, a data frame or a structured array, with a value for each episode."""
+    if given is None:
+        return {}
+    names = given.dtype.names if isinstance(given, np.ndarray) else column_labels(given)
+    if not (names or isinstance(given, Mapping)):
+        raise InputError(f"{origin}: 'tags' must map each tag's name to a value for each episode")
+    tags = {}
+    for name in names or given:
+        values = np.ravel(given[name]).astype(str)
+        if len(values) != len(ids):
+            raise InputError(
+                f"{origin}: tag '{name}' has {len(values)} values for {len(ids)} episodes"
+            )
+        tags[str(name)] = {id: value.strip() for id, value in zip(ids, values, strict=True)}
+    return tags
+
+
 def _channels(
-    arrays: Mapping[str, Any], group: Group, count: int, origin: str
+    arrays: Mapping[str, Any], group: str, count: int, origin: str
 ) -> tuple[Channel, ...]:
     def labels(key: str, default: list[str]) -> list[str]:
         given = np.ravel(arrays.get(key, default)).astype(str)

@@ -36,9 +36,14 @@ def collect(
     if split:
         split = _checked(split, stands_for, together, f"{info.name}: split")
         placed = {id for _, ids in split for id in ids}
-        if unused := [each.id for each in kept if each.id not in placed]:
+        unused = [each.id for each in kept if each.id not in placed]
+        if unused and all(ids for _, ids in split):  # otherwise they fill the empty partitions
             notes.append(f"In no partition of the split, and so unused: {listed(unused)}.")
-    info = info.model_copy(update={"fingerprint": fingerprint})
+    tags = {
+        tag: {each.id: values[each.id] for each in kept if each.id in values}
+        for tag, values in info.tags.items()
+    }
+    info = info.model_copy(update={"fingerprint": fingerprint, "tags": tags})
     return Episodes(info, kept, together, split, tuple(notes))
 
 
@@ -49,8 +54,9 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 def _content(episode: Episode) -> str:
     shape = episode.kinematics.shape, episode.loads.shape, episode.cuts
     content = hashlib.sha256(repr(shape).encode())
-    for samples in (episode.kinematics, episode.loads):
-        content.update(np.add(samples, 0.0, dtype="<f8", order="C").data)  # -0.0 becomes 0.0
+    for samples in (episode.kinematics, episode.loads, episode.context):
+        if samples is not None:
+            content.update(np.add(samples, 0.0, dtype="<f8", order="C").data)  # -0.0 becomes 0.0
     return content.hexdigest()
 
 
@@ -60,8 +66,6 @@ def _checked(
     """The split in terms of the episodes that are kept, if nothing leaks between partitions."""
     seen: dict[str, tuple[str, str]] = {}
     for partition, ids in split:
-        if not ids:
-            raise InputError(f"{origin}: {partition} lists no episodes")
         for id in ids:
             other, where = seen.setdefault(stands_for[id], (id, partition))
             if where != partition:

@@ -1,6 +1,7 @@
 """Arrays, the published forms, and what counts as the paper's data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_array_equal
@@ -49,8 +50,25 @@ def test_padding_labels_and_missing_values(tmp_path):
 
 
 def test_identical_episodes_count_once():
-    data = load_data({group: each[[0, 1, 0]] for group, each in BOTH.items()})
+    twice = {group: each[[0, 1, 0]] for group, each in BOTH.items()}
+    data = load_data(twice | {"tags": {"seal": [*"abc"]}})
     assert len(data.items) == 2 and "2 (same as 0)" in data.notes[0]
+    assert data.info.tags == {"seal": {"0": "a", "1": "b"}}
+
+
+def test_context_for_each_sample_or_each_episode(tmp_path):
+    speeds = np.array([3.0, 4, 5, 6])
+    full = np.broadcast_to(speeds[:, None, None], (4, 20, 1))
+    tags = np.rec.fromarrays([[1, 1, 2, 2]], names="day")
+    np.savez(tmp_path / "a.npz", **BOTH, context=full, context_units=["m/s"], tags=tags)
+    data = load_data(tmp_path / "a.npz")
+    assert_array_equal(data.items[2].context, np.full((20, 1), 5))
+    assert (data.info.context[0].unit, data.info.tags["day"]["2"]) == ("m/s", "2")
+    assert data.info.fingerprint != load_data(BOTH).info.fingerprint
+    for context in (speeds, speeds[:, None], full[..., 0], pd.DataFrame({"wind": speeds})):
+        info = load_data(BOTH | {"context": context}).info
+        assert info.fingerprint == data.info.fingerprint
+    assert info.context[0].name == "wind"
 
 
 @pytest.mark.parametrize(
@@ -65,6 +83,11 @@ def test_identical_episodes_count_once():
         ({"loads": LOADS * [1, 1, np.inf, 1, 1]}, "sample 0, channel 'loads_2': .* infinite"),
         ({"loads": None}, "no array 'loads'"),
         ({"load": LOADS}, "Did you mean 'loads'"),
+        ({"context": [1, 2, 3]}, "4 episodes of kinematics, but 3 of context"),
+        ({"context": [*"abcd"]}, "'context' must be numbers"),
+        ({"context": 3}, "'context' must be numbers"),
+        ({"tags": {"day": [1, 2]}}, "tag 'day' has 2 values for 4 episodes"),
+        ({"tags": [*"abcd"]}, "'tags' must map"),
         ({"rate_hz": -1}, "one positive number"),
         ({"loads_names": ["a"]}, "1 entries for 5 channels"),
     ],
@@ -113,3 +136,9 @@ def test_only_unmarked_measured_kinematics_are_the_papers(tmp_path):
     for other in (motion * 1.001, motion.flip(0), motion.flip(2)):
         assert load_data({"kinematics": other, "loads": loads}).info.kind == "recorded"
     assert load_data({"kinematics": motion, "loads": loads[..., :4]}).info.kind == "recorded"
+
+
+def test_fingerprints_are_those_of_stored_runs():
+    values = np.arange(24.0).reshape(2, 6, 2)
+    info = load_data({"kinematics": values, "loads": -values}).info
+    assert info.fingerprint == "d3b54ee140c668fdec63513b80fea6331cc5482c3231ad976c995e1b00902d98"

@@ -70,7 +70,6 @@ def test_a_twin_passes_on_its_place(tmp_path):
     [
         ({"split": {"train": ["a"], "validation": ["b"], "test": ["e"]}}, "one recording, in both"),
         ({"split": {"train": ["a"], "validation": ["b"], "test": ["b"]}}, "'b' is in both"),
-        ({"split": {"train": ["a"], "validation": [], "test": ["b"]}}, "validation lists no"),
         (
             {
                 "split": {"train": ["a"], "validation": ["b"], "test": ["c"]},
