@@ -39,7 +39,7 @@ class Compute:
 
     def seats(self, cores: int, cards: int) -> list[Seat]:
         """One per core, or as many as the cards hold. Apple's GPU is never picked."""
-        from ...models.kernels.dispatch import gpu_kernels_enabled
+        from ...models.kernels.core.dispatch import gpu_kernels_enabled
 
         if self.device == "cuda" and not cards:
             raise InputError("--device cuda: no CUDA device is visible. Use --device cpu.")

@@ -9,7 +9,7 @@ from time import monotonic, process_time
 import numpy as np
 import torch
 
-from ...models.kernels.dispatch import gpu_kernels_enabled
+from ...models.kernels.core.dispatch import gpu_kernels_enabled
 from ...models.registry import canonical
 from ...protocols.errors import InputError, unknown
 from ...protocols.record import Latency, Run, Timing

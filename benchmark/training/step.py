@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ...models.kernels.dispatch import gpu_kernels_enabled
+from ...models.kernels.core.dispatch import gpu_kernels_enabled
 from .objective import Objective
 from .optimiser import AdamW
 

@@ -8,8 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..contract import ModelError, Shape
-from ..kernels.linear_foldings import Decomposition
-from ..kernels.linear_maps import Folding, can_fold, folded_backward, folded_forecast
+from ..kernels.linear import Decomposition, Folding, can_fold, folded_backward, folded_forecast
 from ..registry import register
 
 

@@ -3,7 +3,7 @@
 from torch import nn
 
 from ..contract import ModelError, require_positive, require_share
-from ..kernels.encoder_layer import EncoderLayer
+from ..kernels.transformer import EncoderLayer
 
 
 def encoder(layers: int, width: int, feedforward: int, heads: int, dropout: float) -> nn.Sequential:

@@ -8,7 +8,7 @@ amplitude carry the signal.
 from torch import Tensor, nn
 
 from ..contract import Shape
-from ..kernels.dropout import Dropout
+from ..kernels import Dropout
 from ..registry import register
 from .encoder import encoder
 

@@ -7,8 +7,7 @@ channel map follows.
 from torch import Tensor, nn
 
 from ..contract import Shape
-from ..kernels.linear_foldings import LastSample
-from ..kernels.linear_maps import Folding, can_fold, folded_backward, folded_forecast
+from ..kernels.linear import Folding, LastSample, can_fold, folded_backward, folded_forecast
 from ..registry import register
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ..contract import ModelError, Shape, require_positive
-from ..kernels.dropout import Dropout
+from ..kernels import Dropout
 from ..registry import register
 from .encoder import encoder
 

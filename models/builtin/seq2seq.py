@@ -8,11 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from ..contract import Shape, require_positive
-from ..kernels.attention_decoder import Encoded, Weights, decode
-from ..kernels.dispatch import fused_on_cpu
-from ..kernels.gru import FusedGRU
-from ..kernels.gru_cpu import gru_layer
-from ..kernels.gru_step import stack_weights
+from ..kernels.gru import FusedGRU, gru_layer, stack_weights
+from ..kernels.seq2seq import Encoded, Weights, can_fuse, decode
 from ..registry import SearchSpace, register
 
 SOURCE = "Sharvit et al., ICLR 2025"
@@ -68,7 +65,7 @@ class Seq2Seq(nn.Module):
 
     def forward(self, history: Tensor) -> Tensor:
         sample, history = self.start(history[:, -1]), self.spectrum(history)
-        if fused_on_cpu(history):
+        if can_fuse(history):
             return _fused(self.encoder, self.decoder, history, sample)
         forecast: Tensor = self.decoder(*self.encoder(history), sample)
         return forecast

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
 from ..contract import ModelError, Shape, require_positive, require_share
-from ..kernels.causal_block import causal_block
+from ..kernels.tcn import causal_block
 from ..registry import register
 
 

@@ -10,9 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..contract import Shape, require_positive, require_share
-from ..kernels.dropout import Dropout
-from ..kernels.ordered_matmul import ordered_matmul
-from ..kernels.times_block import Convolution, times_block
+from ..kernels import Dropout
+from ..kernels.timesnet import Convolution, ordered_matmul, times_block
 from ..registry import register
 
 

@@ -1,5 +1,6 @@
-"""Fused kernels, each behind an ordinary module or function with a stock-torch twin."""
+"""Fused operators: one folder each, built on `core`. docs/kernels.md says how one is written."""
 
-from .dispatch import stock_torch
+from .core.dispatch import stock_torch
+from .core.dropout import Dropout
 
-__all__ = ["stock_torch"]
+__all__ = ["Dropout", "stock_torch"]

@@ -14,7 +14,7 @@ from flapbench.benchmark.latency import measure, measure_runs, rounds, untrained
 from flapbench.benchmark.latency.memory import peak_bytes
 from flapbench.benchmark.store import read_results
 from flapbench.models import register
-from flapbench.models.kernels.dispatch import fused_on_cpu
+from flapbench.models.kernels.core.dispatch import fused_on_cpu
 from flapbench.protocols.settings import load_protocol
 from tests.support import run_tiny, write_plugin
 

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from flapbench.models import stock_torch
-from flapbench.models.kernels.dropout import Dropout
+from flapbench.models.kernels.core.dropout import Dropout
 
 SIZE = 2**20
 

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence
 
 from flapbench.models import FusedGRU, stock_torch
-from flapbench.models.kernels import gru_cpu
+from flapbench.models.kernels.gru import cpu
 from tests.models.recurrent import assert_same, gru_pair, results
 from tests.support import REPOSITORY
 
@@ -76,7 +76,7 @@ def test_a_nan_shows_in_its_own_window_and_in_the_gradient():
 
 
 def test_the_kernel_runs_only_where_it_covers_the_call(monkeypatch):
-    monkeypatch.setattr(gru_cpu, "gru_layer", None)
+    monkeypatch.setattr(cpu, "gru_layer", None)
     x = torch.randn(4, 3, 2)
     with pytest.raises(TypeError, match="not callable"):
         FusedGRU(2, 8)(x)
@@ -110,10 +110,11 @@ def test_wrong_sizes_never_reach_the_kernel(inputs, state):
 
 INTERPRETED = """
 import torch
-from flapbench.models.kernels import gru, gru_triton
+from flapbench.models.kernels import gru
+from flapbench.models.kernels.gru import gpu
 from tests.models.recurrent import assert_same, gru_pair
 
-gru.gru_cpu = gru_triton
+gru.cpu = gpu
 for batch, steps, width, layers in (2, 4, 19, 2), (1, 1, 8, 1):
     ours, plain = gru_pair(3, width, layers, batch_first=True)
     x, state = torch.randn(batch, steps, 3), torch.randn(layers, batch, width)

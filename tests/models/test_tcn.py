@@ -4,7 +4,7 @@ import torch.nn.functional as F
 
 from flapbench.models import Shape
 from flapbench.models.builtin.tcn import TCN, Block
-from flapbench.models.kernels import dropout
+from flapbench.models.kernels.core import dropout
 
 
 @pytest.fixture(autouse=True)

@@ -12,10 +12,11 @@ import torch
 from scipy.special import expit
 
 from flapbench.models import stock_torch
-from flapbench.models.kernels import scalar
-from flapbench.models.kernels.dispatch import fused_on_cpu, gpu_kernels_enabled
-from flapbench.models.kernels.jit import across_threads, buffer
-from flapbench.models.kernels.matmul import add_matmul, matmul
+from flapbench.models.kernels.core import scalar
+from flapbench.models.kernels.core.dispatch import fused_on_cpu, gpu_kernels_enabled
+from flapbench.models.kernels.core.jit import buffer
+from flapbench.models.kernels.core.matmul import add_matmul, matmul
+from flapbench.models.kernels.core.threads import across_threads
 from tests.support import REPOSITORY
 
 

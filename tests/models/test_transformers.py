@@ -5,9 +5,8 @@ from torch.nn import functional as F
 from flapbench.models import Shape, stock_torch
 from flapbench.models.builtin.itransformer import ITransformer
 from flapbench.models.builtin.patchtst import PatchTST
-from flapbench.models.kernels import encoder_layer
-from flapbench.models.kernels.dropout import _masked
-from flapbench.models.kernels.encoder_layer import EncoderLayer
+from flapbench.models.kernels.core.dropout import _masked
+from flapbench.models.kernels.transformer import EncoderLayer, cpu
 
 
 def make_layer(width, feedforward, heads, dropout):
@@ -60,7 +59,7 @@ def textbook_tile(layer, x, seeds, rate):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_outputs_and_gradients_are_right_with_dropout_on(threads, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    monkeypatch.setattr(encoder_layer, "_TILE_ROWS", 14)
+    monkeypatch.setattr(cpu, "_TILE_ROWS", 14)
     layer = make_layer(12, 20, 3, 0.3)
     x = torch.randn(5, 7, 12, requires_grad=True)
     torch.manual_seed(2)

@@ -15,7 +15,7 @@ from flapbench.benchmark.executors.local import worker_environment
 from flapbench.benchmark.training.objective import errors
 from flapbench.benchmark.training.setup import arithmetic
 from flapbench.models import PAPER_MODELS
-from flapbench.models.kernels.ordered_matmul import ordered_matmul
+from flapbench.models.kernels.timesnet import ordered_matmul
 from flapbench.models.registry import adapters
 from tests.support import run_tiny
 

@@ -8,11 +8,11 @@ vector loops however few tokens a sequence has.
 import numpy as np
 from numpy import float32 as f32
 
-from .dropout import mask
-from .jit import Array, helper
-from .matmul import matmul
-from .scalar import exp
-from .tile_layers import matrix, transposed
+from ..core.dropout import mask
+from ..core.jit import Array, helper
+from ..core.matmul import matmul
+from ..core.scalar import exp
+from .layers import matrix, transposed
 
 
 @helper

@@ -13,11 +13,11 @@ import triton.language as tl
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .dispatch import Fused
+from ..core.dispatch import Fused
 
 
 def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple[Tensor, Tensor]:
-    """The twin of `gru_cpu.gru_layer`."""
+    """The twin of `cpu.gru_layer`."""
     width = state.shape[1]
     given = torch.einsum("bti,giw->btgw", x, weights[:, width + 2 :]) + weights[:, width + 1]
     tensors = (each.contiguous() for each in (given, state, weights[:, :width], weights[:, width]))
@@ -40,7 +40,7 @@ def _forward(
     matrices: tl.tensor,  # (3, width, width)
     biases: tl.tensor,  # (3, width)
     states: tl.tensor,  # (batch, steps + 1, width)
-    gates: tl.tensor,  # (batch, steps, 4, width), as in `gru_step`
+    gates: tl.tensor,  # (batch, steps, 4, width), as in `gru.step`
     steps: tl.tensor,
     width: tl.constexpr,
     padded: tl.constexpr,

@@ -13,13 +13,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from .jit import Array, helper
+from .jit import CPU, Array, helper
 
 _FLOAT, _INT, _LANE = ir.FloatType(), ir.IntType(64), ir.IntType(32)
-_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+_AVX512 = "+avx512f" in CPU[2]
 
 
 def _splat(builder: Any, value: Any, lanes: int) -> Any:

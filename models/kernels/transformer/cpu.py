@@ -6,40 +6,26 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from . import encoder_tile
-from .dispatch import Fused, fused_on_cpu
-from .encoder_tile import DROPOUTS, Seeds, Sizes, Weights, tape_length
-from .jit import Array, across_threads, array, buffer
-from .shares import summed
-from .tile_layers import Affine
+from ..core.dispatch import Fused
+from ..core.jit import Array, array, buffer
+from ..core.threads import across_threads, summed
+from .layers import Affine
+from .tile import DROPOUTS, Seeds, Sizes, Weights, backward, forward, tape_length
 
 _TILE_ROWS = 96  # tokens whose activations fit in a core's cache beside the weights
 
 
-class EncoderLayer(nn.TransformerEncoderLayer):
-    """Torch's post-norm GELU layer on (sequences, tokens, width), without attention masks."""
-
-    def __init__(self, width: int, feedforward: int, heads: int, dropout: float) -> None:
-        super().__init__(width, heads, feedforward, dropout, "gelu", batch_first=True)
-
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        if not fused_on_cpu(x):
-            return super().forward(x)
-        attention = self.self_attn
-        parameters: list[Tensor] = [attention.in_proj_weight, attention.in_proj_bias]
-        for part in attention.out_proj, self.linear1, self.linear2, self.norm1, self.norm2:
-            parameters += part.weight, part.bias
-        _, tokens, width = x.shape
-        tile = tokens * math.ceil(_TILE_ROWS / tokens)
-        sizes = Sizes(tile, tokens, attention.num_heads, width, self.linear1.out_features)
-        rate = float(attention.dropout) if self.training else 0.0
-        if torch.is_grad_enabled():
-            out: Tensor = _Layer.apply(x, sizes, rate, *parameters)
-            return out
-        return _forward(x, parameters, sizes, rate, _seeds(x, sizes, rate), None)
+def encoder_layer(x: Tensor, heads: int, rate: float, *parameters: Tensor) -> Tensor:
+    _, tokens, width = x.shape
+    tile = tokens * math.ceil(_TILE_ROWS / tokens)
+    sizes = Sizes(tile, tokens, heads, width, len(parameters[4]))
+    if torch.is_grad_enabled():
+        out: Tensor = _Layer.apply(x, sizes, rate, *parameters)
+        return out
+    return _forward(x, parameters, sizes, rate, _seeds(x, sizes, rate), None)
 
 
 class _Layer(Fused):
@@ -64,7 +50,7 @@ class _Layer(Fused):
         def work(tiles: slice) -> list[Array]:
             r = slice(tiles.start * sizes.tile, tiles.stop * sizes.tile)
             sums = [np.zeros(value.shape, np.float32) for value in values]
-            encoder_tile.backward(
+            backward(
                 grads[r], xs[r], w, sizes, rate, seeds[tiles], tapes[tiles], _weights(sums), d_xs[r]
             )
             return sums
@@ -88,7 +74,7 @@ def _forward(
     def work(tiles: slice) -> None:
         r = slice(tiles.start * sizes.tile, tiles.stop * sizes.tile)
         tape = buffer(1, tape_length(sizes)) if tapes is None else tapes[tiles]
-        encoder_tile.forward(xs[r], w, sizes, rate, seeds[tiles], tape, outs[r])
+        forward(xs[r], w, sizes, rate, seeds[tiles], tape, outs[r])
 
     across_threads(work, len(seeds))
     return out

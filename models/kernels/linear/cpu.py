@@ -12,10 +12,10 @@ from numpy import float32 as f32
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from .dispatch import Fused, fused_on_cpu
-from .jit import Array, across_threads, array, kernel
-from .matmul import add_matmul
-from .shares import summed
+from ..core.dispatch import Fused, fused_on_cpu
+from ..core.jit import Array, array, kernel
+from ..core.matmul import add_matmul
+from ..core.threads import across_threads, summed
 
 _TILE = 24  # windows that stay in the cache while each of their channels is read
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy import float32 as f32
 from numpy.typing import NDArray
 
-from .dropout import mask
-from .gelu import gelu, gelu_derivative
-from .jit import Array, helper, kernel
-from .self_attention import attend, attend_backward
-from .tile_layers import (
+from ..core.dropout import mask
+from ..core.gelu import gelu, gelu_derivative
+from ..core.jit import Array, helper, kernel
+from .attention import attend, attend_backward
+from .layers import (
     Affine,
     add_and_norm,
     add_and_norm_backward,
@@ -66,21 +66,21 @@ def tape_length(sizes: Sizes) -> int:
 @helper
 def _carve(memory: Array, rows: int, sizes: Sizes) -> _Tape:
     _, tokens, heads, width, hidden = sizes
-    qkv, memory = _take(memory, rows, 3 * width)
-    context, memory = _take(memory, rows, width)
-    standard1, memory = _take(memory, rows, width)
-    middle, memory = _take(memory, rows, width)
-    units, memory = _take(memory, rows, hidden)
-    slopes, memory = _take(memory, rows, hidden)
-    standard2, memory = _take(memory, rows, width)
-    scores, memory = _take(memory, heads * tokens, rows)
-    scales, memory = _take(memory, 2, rows)
+    qkv, memory = _split_off(memory, rows, 3 * width)
+    context, memory = _split_off(memory, rows, width)
+    standard1, memory = _split_off(memory, rows, width)
+    middle, memory = _split_off(memory, rows, width)
+    units, memory = _split_off(memory, rows, hidden)
+    slopes, memory = _split_off(memory, rows, hidden)
+    standard2, memory = _split_off(memory, rows, width)
+    scores, memory = _split_off(memory, heads * tokens, rows)
+    scales, memory = _split_off(memory, 2, rows)
     attention = scores.reshape(heads, tokens, rows)
     return _Tape(qkv, attention, context, standard1, middle, units, slopes, standard2, scales)
 
 
 @helper
-def _take(memory: Array, rows: int, columns: int) -> tuple[Array, Array]:
+def _split_off(memory: Array, rows: int, columns: int) -> tuple[Array, Array]:
     return memory[: rows * columns].reshape(rows, columns), memory[rows * columns :]
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from numpy import float32 as f32
 from torch import Tensor
 
-from .jit import Array, helper
-from .matmul import add_matmul, matmul
+from ..core.jit import Array, helper
+from ..core.matmul import add_matmul, matmul
 
 # With infinity, the eight points that lose least to rounding.
 _POINTS = (0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5)

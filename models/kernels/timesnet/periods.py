@@ -7,9 +7,9 @@ import numpy as np
 from numpy import float32 as f32
 from numpy.typing import NDArray
 
-from .jit import Array, helper
-from .matmul import add_matmul, matmul
-from .scalar import exp
+from ..core.jit import Array, helper
+from ..core.matmul import add_matmul, matmul
+from ..core.scalar import exp
 
 Frequencies = NDArray[np.int64]
 

@@ -7,8 +7,8 @@ slice of `x`, with no padding. The stride is 2 if `out` is shorter than `x`, and
 import numpy as np
 from numpy import float32 as f32
 
-from .jit import Array, helper
-from .matmul import add_matmul, matmul
+from ..core.jit import Array, helper
+from ..core.matmul import add_matmul, matmul
 
 
 @helper

@@ -8,8 +8,8 @@ from numpy import float32 as f32
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from .jit import Array, helper
-from .rows import add_row, copy_row
+from ..core.jit import Array, helper
+from ..core.rows import add_row, copy_row
 from .winograd import transforms
 
 # For each (place in the tile, tile), a row of some array. One outside the array stands for zeros.

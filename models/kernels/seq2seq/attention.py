@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from .jit import Array, helper
-from .matmul import matmul
-from .scalar import clamp, exp
+from ..core.jit import Array, helper
+from ..core.matmul import matmul
+from ..core.scalar import clamp, exp
 
 # `exp` clamps a key at 40, where tanh has saturated for any query up to this size.
 _LARGEST_QUERY = 30

@@ -9,9 +9,10 @@ from numpy import float32 as f32
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .dispatch import Fused
-from .gru_step import add_input_gradient, add_weight_gradient, advance, copy_rows, retreat
-from .jit import Array, across_threads, array, buffer, kernel
+from ..core.dispatch import Fused
+from ..core.jit import Array, array, buffer, kernel
+from ..core.threads import across_threads
+from .step import add_input_gradient, add_weight_gradient, backward_step, copy_rows, forward_step
 
 _TILE = 24  # at a power of two, the gates would compete for the same cache sets
 # A gradient that has faded to this share of its start is far below float32 rounding (2**-24).
@@ -21,10 +22,6 @@ _TINY = 1e-30
 
 
 def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple[Tensor, Tensor]:
-    """Every state (batch, steps, width), with no steps unless `outputs`, and the last one.
-
-    `x` is (batch, steps, inputs), `state` (batch, width) and `weights` from `stack_weights`.
-    """
     if not (torch.is_grad_enabled() and any(each.requires_grad for each in (x, state, weights))):
         return _run(x, state, weights, outputs, slots=1)[:2]
     result: tuple[Tensor, Tensor] = _Layer.apply(x, state, weights, outputs)
@@ -43,7 +40,7 @@ def _forward(
         for i in range(windows):
             rows[slot, i, width] = rows[slot, i, width + 1] = 1
         copy_rows(x[:, step], rows[slot, :, width + 2 :], inputs)
-        advance(rows[slot], weights, gates[slot], state)
+        forward_step(rows[slot], weights, gates[slot], state)
         if states.size:
             for i in range(windows):
                 for j in range(width):
@@ -69,7 +66,7 @@ def _backward(
             for i in range(windows):
                 for j in range(width):
                     d_state[i, j] += d_states[i, step, j]
-        retreat(rows[step], gates[step], transposed, d_gates, d_state)
+        backward_step(rows[step], gates[step], transposed, d_gates, d_state)
         add_weight_gradient(rows[step], d_gates, d_weights)
         if d_x.size:
             add_input_gradient(d_gates, transposed, d_x[:, step])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import float32 as f32
 
-from .jit import Array, kernel
+from ..core.jit import Array, kernel
 
 
 class LastSample:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from .dropout import mask
-from .jit import Array, helper
-from .matmul import add_matmul
+from ..core.dropout import mask
+from ..core.jit import Array, helper
+from ..core.matmul import add_matmul
 
 _EPSILON = 1e-5  # nn.LayerNorm's
 

@@ -1,7 +1,7 @@
 """The attentive GRU decoder on the CPU: a window runs all its steps while its keys sit in cache.
 
 The memory, `states + history @ skip`, is only ever formed for one window. Each step has a row
-`[state, 1, 1, sample, context]`, as in `gru_step`.
+`[state, 1, 1, sample, context]`, as in `gru.step`.
 """
 
 from typing import Any, NamedTuple
@@ -12,30 +12,19 @@ from numpy import float32 as f32
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .additive_attention import attend, attend_backward, empty_keys, fill_keys
-from .dispatch import Fused
-from .gru_step import add_input_gradient, add_weight_gradient, advance, copy_rows, retreat
-from .jit import Array, across_threads, array, buffer, helper, kernel
-from .matmul import add_matmul, matmul
-from .shares import summed
-
-
-class Encoded(NamedTuple):
-    """What each window brings: tensors, their arrays, or their gradients."""
-
-    history: Any  # (batch, history, inputs)
-    states: Any  # (batch, history, width)
-    state: Any  # (batch, width), the decoder's first
-    sample: Any  # (batch, outputs), the decoder's first
-
-
-class Weights(NamedTuple):
-    skip: Any  # (inputs, width)
-    to_key: Any  # (units, width)
-    to_query: Any  # (width + 1, units), for [state, 1]
-    score: Any  # (1, units)
-    cell: Any  # from `stack_weights`, for the input [sample, context]
-    out: Any  # (row - 1, outputs), for [new state, 1, sample, context]
+from ..core.dispatch import Fused
+from ..core.jit import Array, array, buffer, helper, kernel
+from ..core.matmul import add_matmul, matmul
+from ..core.threads import across_threads, summed
+from ..gru.step import (
+    add_input_gradient,
+    add_weight_gradient,
+    backward_step,
+    copy_rows,
+    forward_step,
+)
+from .attention import attend, attend_backward, empty_keys, fill_keys
+from .reference import Encoded, Weights
 
 
 class _Tape(NamedTuple):
@@ -48,7 +37,6 @@ class _Tape(NamedTuple):
 
 
 def decode(encoded: Encoded, weights: Weights, horizon: int) -> Tensor:
-    """The forecast (batch, horizon, outputs)."""
     forecast: Tensor = _Decoder.apply(horizon, torch.is_grad_enabled(), *encoded, *weights)
     return forecast
 
@@ -81,7 +69,7 @@ def _forward(x: Encoded, w: Weights, tape: _Tape, forecast: Array) -> None:
             matmul(row[:, : width + 1], w.to_query, queries[now])
             attend(keys, queries[step], w.score[0], attention[step])
             matmul(attention[now], memory, row[:, width + 2 + outputs :])
-            advance(row, w.cell, tape.gates[slot, step], state)
+            forward_step(row, w.cell, tape.gates[slot, step], state)
             copy_rows(state, rows[step + 1 :], width)
             sample = forecast[i, now]
             matmul(state, w.out[:width], sample)
@@ -116,7 +104,7 @@ def _backward(
             now = slice(step, step + 1)
             add_matmul(d_out[now], transposed.out[:, :width], d_state)
             matmul(d_out[now], transposed.out[:, width + 1 :], d_inputs[now])
-            retreat(rows[now], tape.gates[i, step], transposed.cell, d_gates[step], d_state)
+            backward_step(rows[now], tape.gates[i, step], transposed.cell, d_gates[step], d_state)
             add_input_gradient(d_gates[step], transposed.cell, d_inputs[now])
             d_sample = d_out[step - 1] if step else d_x.sample[i]
             for j in range(outputs):

@@ -1,24 +1,22 @@
-"""Compiling kernels with numba, and spreading them over threads."""
+"""Compiling kernels with numba, and the arrays that they take."""
 
 import math
+import re
 import weakref
 import zlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-import torch
+from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 from torch import Tensor
 
 Array = NDArray[np.float32]
 Function = TypeVar("Function", bound=Callable[..., Any])
-Result = TypeVar("Result")
 
 # All of fastmath but its promise of finite values: a diverged run must still show its NaNs.
 _OPTIONS = {
@@ -28,19 +26,32 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+# The instruction set, the name of the CPU and its features.
+CPU: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
+_NEVER_COMPILED = ("__init__", "autograd", "dispatch", "gpu", "reference")
 _LARGE = 2**18
 _spares: dict[int, list[Array]] = {}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    # numba files it under this name, and would miss a change to a helper in another module.
-    function.__qualname__ += f"_{_SOURCES:x}"
+    # numba files the code under this name. By itself it would miss a change to a helper in another
+    # module, and two kinds of CPU that compile at once could overwrite each other's file.
+    function.__qualname__ += f"_{cache_key(Path(function.__code__.co_filename).parent):x}"
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # neither the install nor the user's cache folder is writable
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+@cache
+def cache_key(folder: Path) -> int:
+    """A checksum of this CPU's kind, a folder's sources and the folders that they import from."""
+    paths = sorted(folder.glob("*.py"))
+    source = b"".join(p.read_bytes() for p in paths if not p.name.startswith(_NEVER_COMPILED))
+    imported = sorted(set(re.findall(rb"^from \.\.(\w+)", source, re.MULTILINE)))
+    keys = [cache_key(folder.with_name(name.decode())) for name in imported]
+    return zlib.crc32(source + repr((CPU, keys)).encode())
 
 
 def helper(function: Function, inline: bool = True) -> Function:
@@ -77,19 +88,3 @@ def _recycled(size: int) -> Array:
     loan = np.frombuffer(block.data, np.float32)
     weakref.finalize(loan, lambda: _spares.setdefault(size, []).append(block))
     return loan
-
-
-def across_threads(work: Callable[[slice], Result], count: int) -> list[Result]:
-    """Call `work` on one contiguous share of `range(count)` per torch thread, in order."""
-    threads = min(torch.get_num_threads(), count)
-    if threads <= 1:
-        return [work(slice(0, count))]
-    edges = [count * thread // threads for thread in range(threads + 1)]
-    first, *others = (slice(start, stop) for start, stop in pairwise(edges))
-    futures = [_pool().submit(work, share) for share in others]
-    return [work(first), *(future.result() for future in futures)]
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_name_prefix="kernel")

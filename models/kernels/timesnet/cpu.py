@@ -11,12 +11,12 @@ from numpy import float32 as f32
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .dispatch import Fused
+from ..core.dispatch import Fused
+from ..core.gelu import gelu, gelu_derivative
+from ..core.jit import Array, array, helper, kernel
+from ..core.threads import across_threads, summed
 from .folding import Fold, Folds, fold_at, folds, gather, scatter
-from .gelu import gelu, gelu_derivative
-from .jit import Array, across_threads, array, helper, kernel
 from .periods import Fourier, Frequencies, choose, choose_backward, fourier
-from .shares import summed
 from .winograd import Transforms, multiply, multiply_backward, transform, transforms
 
 # A branch with a smaller share is far below the rounding of the sum, and would breed denormals.

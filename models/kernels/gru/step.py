@@ -5,19 +5,11 @@ both its biases. `gates` is (4, windows, width): reset, update, the state's shar
 and the candidate.
 """
 
-import torch
 from numpy import float32 as f32
-from torch import Tensor
 
-from .jit import Array, helper
-from .matmul import add_matmul, matmul
-from .scalar import sigmoid, tanh
-
-
-def stack_weights(w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
-    """Torch's four GRU parameters as (3, row, width)."""
-    stacked = torch.cat([w_hh, b_hh.unsqueeze(1), b_ih.unsqueeze(1), w_ih], dim=1)
-    return stacked.view(3, -1, stacked.shape[1]).mT
+from ..core.jit import Array, helper
+from ..core.matmul import add_matmul, matmul
+from ..core.scalar import sigmoid, tanh
 
 
 @helper
@@ -29,7 +21,7 @@ def copy_rows(source: Array, target: Array, width: int) -> None:
 
 
 @helper
-def advance(rows: Array, weights: Array, gates: Array, state: Array) -> None:
+def forward_step(rows: Array, weights: Array, gates: Array, state: Array) -> None:
     """Fill `gates` and move `state` (windows, width) one step on; `rows` must hold that state."""
     split = state.shape[1] + 1
     matmul(rows, weights[0], gates[0])
@@ -47,7 +39,9 @@ def advance(rows: Array, weights: Array, gates: Array, state: Array) -> None:
 
 
 @helper
-def retreat(rows: Array, gates: Array, transposed: Array, d_gates: Array, d_state: Array) -> None:
+def backward_step(
+    rows: Array, gates: Array, transposed: Array, d_gates: Array, d_state: Array
+) -> None:
     """Move `d_state` one step back, and fill `d_gates` with the gradients of the four products.
 
     `transposed` is the stacked weights as (3, width, row).

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from .dispatch import Fused, fused_on_cpu
-from .jit import Array, across_threads, array, helper, kernel
+from .jit import Array, array, helper, kernel
+from .threads import across_threads
 
 
 def draw_seed() -> int:

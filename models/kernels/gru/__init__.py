@@ -6,11 +6,26 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from . import gru_cpu
-from .dispatch import fused_on_cpu, fused_on_gpu
-from .gru_step import stack_weights
+from ..core.dispatch import fused_on_cpu, fused_on_gpu
+from . import cpu, reference
+from .reference import stack_weights
+
+__all__ = ["FusedGRU", "gru_layer", "stack_weights"]
 
 _ON_CHIP = 128  # the widest layer whose weights fit in one GPU multiprocessor's registers
+
+
+def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple[Tensor, Tensor]:
+    """Every state (batch, steps, width), with no steps unless `outputs`, and the last one.
+
+    `x` is (batch, steps, inputs), `state` (batch, width) and `weights` from `stack_weights`.
+    """
+    if fused_on_cpu(x):
+        return cpu.gru_layer(x, state, weights, outputs)
+    # Triton is imported only when it is used.
+    path = import_module(".gpu", __package__) if fused_on_gpu(x) else reference
+    result: tuple[Tensor, Tensor] = path.gru_layer(x, state, weights, outputs)
+    return result
 
 
 class FusedGRU(nn.GRU):
@@ -49,11 +64,9 @@ class FusedGRU(nn.GRU):
             hx = input.new_zeros(self.get_expected_hidden_size(input, None))
         self.check_forward_args(input, hx, None)
         states = input if self.batch_first else input.transpose(0, 1)
-        # Triton is imported only when it is used.
-        kernels = gru_cpu if input.is_cpu else import_module(".gru_triton", __package__)
         last = []
         for layer, parameters in enumerate(self.all_weights):
             needed = outputs or layer < self.num_layers - 1
-            states, state = kernels.gru_layer(states, hx[layer], stack_weights(*parameters), needed)
+            states, state = gru_layer(states, hx[layer], stack_weights(*parameters), needed)
             last.append(state)
         return states, torch.stack(last)

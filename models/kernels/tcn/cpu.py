@@ -1,51 +1,28 @@
-"""The TCN's residual block at every second step of a series that runs from newest to oldest.
-
-Each window goes through the whole block while it is in the cache.
-"""
+"""The TCN's block on the CPU: each window goes through all of it while it is in the cache."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy import float32 as f32
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .causal import add_input_gradient, add_tap_gradients, as_taps, as_weight, convolve
-from .dispatch import Fused, fused_on_cpu
-from .dropout import draw_seed, mask
-from .jit import Array, across_threads, array, helper, kernel
-from .rows import add_row, copy_row, repeated, sum_rows
-from .shares import summed
+from ..core.dispatch import Fused
+from ..core.dropout import draw_seed, mask
+from ..core.jit import Array, array, helper, kernel
+from ..core.rows import add_row, copy_row, repeated, sum_rows
+from ..core.threads import across_threads, summed
+from .convolution import add_input_gradient, add_tap_gradients, as_taps, as_weight, convolve
 
 Flags = NDArray[np.bool_]
 # One array each for the first convolution, the second and the shortcut.
 Layers = tuple[Array, Array, Array]
 
 
-def causal_block(
-    x: Tensor, first: nn.Conv1d, second: nn.Conv1d, shortcut: nn.Conv1d | None, dropout: float
-) -> Tensor:
-    """From (batch, steps, inputs) to (batch, half the steps rounded up, width)."""
-    if fused_on_cpu(x):
-        layers = (first, second, shortcut) if shortcut else (first, second)
-        parameters = [each for layer in layers for each in (layer.weight, layer.bias)]
-        out: Tensor = _Block.apply(x, float(dropout), torch.is_grad_enabled(), *parameters)
-        return out
-    hidden = F.dropout(_stock_convolve(x, first, 1).relu(), dropout, dropout > 0)
-    branch = F.dropout(_stock_convolve(hidden, second, 2).relu(), dropout, dropout > 0)
-    return (branch + (_stock_convolve(x, shortcut, 2) if shortcut else x[:, ::2])).relu()
-
-
-def _stock_convolve(x: Tensor, layer: nn.Conv1d, stride: int) -> Tensor:
-    padded = F.pad(x.mT, (0, layer.kernel_size[0] - 1))
-    return F.conv1d(padded, layer.weight.flip(2), layer.bias, stride).mT
-
-
-class _Block(Fused):
+class Block(Fused):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float, keep: bool, *parameters: Tensor) -> Tensor:
         weights, biases = _layers(parameters[::2]), _layers(parameters[1::2])

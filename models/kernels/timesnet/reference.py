@@ -1,14 +1,10 @@
-"""TimesNet's block, with each window folded by its own periods."""
+"""TimesNet's block in stock torch."""
 
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from . import times_cpu
-from .dispatch import fused_on_cpu
-from .winograd import filters
 
 
 class Convolution(NamedTuple):
@@ -17,11 +13,6 @@ class Convolution(NamedTuple):
 
 
 def times_block(x: Tensor, first: Convolution, second: Convolution, top: int, start: int) -> Tensor:
-    """From (batch, steps, width) to the same from step `start` on."""
-    if fused_on_cpu(x):
-        weights = filters(first.weight), first.bias, filters(second.weight)
-        fused: Tensor = times_cpu.Block.apply(x, *weights, top, start, torch.is_grad_enabled())
-        return fused + second.bias  # once for all branches, since their shares add up to one
     steps = x.shape[1]
     strongest, bins = _magnitudes(x).mean(2).topk(top)
     periods, shares = torch.full_like(bins, steps) // (bins + 1), strongest.softmax(1)
@@ -54,16 +45,16 @@ def _branch(x: Tensor, period: Tensor, first: Convolution, second: Convolution) 
     above_and_below = (cell[:, None] + offsets[:, None]).flatten(1)
 
     def convolve(grid: Tensor, layer: Convolution) -> Tensor:
-        stacked = _take(grid * inside[..., None], above_and_below).unflatten(1, (len(cell), -1))
+        stacked = _steps_at(grid * inside[..., None], above_and_below).unflatten(1, (len(cell), -1))
         weight = layer.weight.transpose(1, 2).flatten(1, 2)
         return F.conv1d(stacked.flatten(2).mT, weight, layer.bias, padding=reach).mT
 
-    grid = convolve(F.gelu(convolve(_take(x, row * period + column), first)), second)
+    grid = convolve(F.gelu(convolve(_steps_at(x, row * period + column), first)), second)
     time = torch.arange(steps, device=x.device)
-    return _take(grid, time // period * pitch + time % period)
+    return _steps_at(grid, time // period * pitch + time % period)
 
 
-def _take(x: Tensor, index: Tensor) -> Tensor:
+def _steps_at(x: Tensor, index: Tensor) -> Tensor:
     """Each window's steps at `index`, with zeros beyond either end."""
     padded = F.pad(x, (0, 0, 1, 1))
     index = (index + 1).clamp(0, x.shape[1] + 1)

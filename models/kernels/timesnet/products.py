@@ -10,10 +10,10 @@ from numpy import float32 as f32
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .dispatch import Fused, fused_on_cpu
-from .jit import Array, across_threads, array, kernel
-from .matmul import add_matmul, matmul
-from .shares import summed
+from ..core.dispatch import Fused, fused_on_cpu
+from ..core.jit import Array, array, kernel
+from ..core.matmul import add_matmul, matmul
+from ..core.threads import across_threads, summed
 
 
 def ordered_matmul(matrix: Tensor, stack: Tensor) -> Tensor:

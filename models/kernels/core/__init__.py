@@ -1,0 +1,1 @@
+"""What the operators share: dispatch, compiling, threads and arithmetic."""
