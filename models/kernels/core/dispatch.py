@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 _stock = ContextVar("stock", default=False)
 
@@ -44,7 +45,12 @@ def fused_on_gpu(tensor: Tensor) -> bool:
     return tensor.is_cuda and gpu_kernels_enabled() and _fusable(tensor)
 
 
+def transforming() -> bool:
+    """Whether forward-mode differentiation or a `torch.func` transform is under way."""
+    return forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
+
+
 def _fusable(tensor: Tensor) -> bool:
     # A tracer cannot see into a kernel, and would record its result as a constant.
     traced = torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
-    return tensor.dtype == torch.float32 and not traced and not _stock.get()
+    return tensor.dtype == torch.float32 and not (traced or _stock.get() or transforming())
