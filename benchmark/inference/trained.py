@@ -94,7 +94,9 @@ class Trained:
         stride = record.horizon if stride is None else stride
         if not isinstance(stride, int | np.integer) or stride < 1:
             raise InputError(f"the stride must be a whole number of 1 or more (got {stride!r})")
-        recording = read_recording(Path(path).expanduser(), record.data, record.task.groups[0])
+        recording = read_recording(
+            Path(path).expanduser(), record.data, record.task.inputs(record.data)
+        )
         edges = 0, *recording.cuts, len(recording.samples)
         pieces = [piece for piece in map(range, edges, edges[1:]) if len(piece) >= record.history]
         if not pieces:

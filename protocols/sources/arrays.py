@@ -49,7 +49,7 @@ def from_file(path: Path, name: str | None = None, rate_hz: float | None = None)
     return _episodes(arrays, name or stem, str(path))
 
 
-def read_group(path: Path, group: Group) -> tuple[list[Samples], list[str], float | None]:
+def read_group(path: Path, group: str) -> tuple[list[Samples], list[str], float | None]:
     """One group's episodes, with their channel names and rate if the file has them.
 
     The file may hold a single (samples, channels) array.
@@ -61,7 +61,7 @@ def read_group(path: Path, group: Group) -> tuple[list[Samples], list[str], floa
     return _as_episodes(arrays, group, str(path)), names, _number(arrays, "rate_hz", str(path))
 
 
-def _read(path: Path, bare: Group | None) -> dict[str, Any]:
+def _read(path: Path, bare: str | None) -> dict[str, Any]:
     """A file's arrays under our keys. An array with no name is the group `bare`."""
     aliases = {name: group for group, name in wing.MAT_VARIABLES.items()} | {"data": bare or ""}
     return {aliases.get(k, k): v for k, v in read_arrays(path, (*KEYS, *aliases)).items()}

@@ -1,15 +1,13 @@
 """The YAML file that says where a user's recordings are and what their columns mean."""
 
 import codecs
-import glob
-import re
 import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from ..episodes import Channel, Group, Split
+from ..episodes import Split
 from ..errors import InputError, unknown
 from ..schema import Frozen, validate
 from ..yaml_files import read_yaml
@@ -38,8 +36,12 @@ class Description(Frozen):
     files: Names
     kinematics: Names
     loads: Names
+    context: Names | None = None  # columns or tags
+    tags: str | None = None  # a table with an `episode` column
     columns: Names | None = None  # for files with no header
     units: dict[str, str] = Field(default_factory=dict)
+    missing: Names | None = None
+    keep_outliers: Names | None = None
 
     time: str | None = None
     time_unit: str = "s"
@@ -58,13 +60,9 @@ class Description(Frozen):
     header_row: Annotated[int, Field(gt=0)] | None = None
     sheet: str | None = None
 
-    def channels(self, group: Group) -> tuple[Channel, ...]:
-        units = {folded(name): unit for name, unit in self.units.items()}
-        names: tuple[str, ...] = getattr(self, group)
-        return tuple(
-            Channel(name=name, unit=self.units.get(name, units.get(folded(name), "")))
-            for name in names
-        )
+    def unit(self, name: str) -> str:
+        units = {folded(each): unit for each, unit in self.units.items()}
+        return self.units.get(name, units.get(folded(name), ""))
 
     @field_validator("time_unit")
     @classmethod
@@ -77,6 +75,13 @@ class Description(Frozen):
     @classmethod
     def _named_delimiter(cls, value: Any) -> Any:
         return (DELIMITERS | {"\\t": "\t"}).get(str(value).lower(), value)
+
+    @field_validator("split", mode="before")
+    @classmethod
+    def _listed(cls, split: Any) -> Any:
+        if not isinstance(split, dict):
+            return split
+        return {name: [ids] if isinstance(ids, str) else ids for name, ids in split.items()}
 
     @field_validator("encoding")
     @classmethod
@@ -94,6 +99,10 @@ class Description(Frozen):
                 raise ValueError(f"the column '{name}' is used twice")
             if self.columns and folded(name) not in map(folded, self.columns):
                 raise ValueError(unknown("column", name, self.columns))
+        for name in self.context or ():
+            if name in used:
+                raise ValueError(f"the column '{name}' is used twice")
+            used.append(name)
         for key, needs in (("max_gap", "time"), ("episode_gap", "episode_samples")):
             if getattr(self, key) and not getattr(self, needs):
                 raise ValueError(f"{key} needs {needs}")
@@ -110,37 +119,6 @@ def read_description(path: Path) -> Description:
     return validate(Description, keys, str(path))
 
 
-def find_files(description: Description, path: Path) -> list[Path]:
-    """What `files` matches, from the folder of the description at `path`."""
-    found: dict[Path, Path] = {}
-    for pattern in description.files:
-        place = Path(pattern.replace("\\", "/")).expanduser()
-        matches = [path.parent / place]
-        if not matches[0].is_file():  # a file's own name may hold brackets
-            any_case = re.sub(
-                r"[a-zA-Z](?=\w*$)", lambda c: f"[{c[0]}{c[0].swapcase()}]", place.suffix
-            )
-            wildcard = str(place).removesuffix(place.suffix) + any_case
-            names = glob.glob(wildcard, root_dir=path.parent, recursive=True)  # noqa: PTH207
-            matches = [each for name in names if is_recording(each := path.parent / name)]
-        if not matches:
-            raise InputError(f"{path}: files: nothing matches '{pattern}' in {path.parent}")
-        found |= {each.resolve(): each for each in matches}
-    return sorted(found.values(), key=lambda each: natural(str(each)))
-
-
-def is_recording(path: Path) -> bool:
-    """Not a description, a hidden file, or the lock file of an open workbook."""
-    hidden = path.name.startswith((".", "~$"))
-    return path.is_file() and not hidden and path.suffix.lower() not in YAML_SUFFIXES
-
-
 def folded(name: str) -> str:
     """A column name without what varies between savings: case, spacing, a comment mark."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("#% \t").split())
-
-
-def natural(text: str) -> tuple[list[Any], str]:
-    """A sorting key that puts run2 before run10."""
-    parts = re.split(r"([0-9]{1,30})", text)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text

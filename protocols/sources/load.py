@@ -1,21 +1,22 @@
 """Which reader a source needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from ..episodes import DataInfo, Episodes, Group, Samples
+import numpy as np
+
+from ..episodes import Channel, DataInfo, Episodes, Samples
 from ..errors import InputError, unknown
 from ..schema import validate
 from . import arrays
 from .description import YAML_SUFFIXES, Description, Undescribed, folded
 from .fetch import PUBLISHED, fetched
 from .formats.array_files import ARRAY_SUFFIXES
-from .recording import Recording, check_rate
+from .recording import Recording, check_rate, only
 from .wing import KINEMATICS
 
 Source = str | Path | Mapping[str, Any]
-Item = TypeVar("Item")
 NAMES = ("simulated", *PUBLISHED)
 _NEEDS = "recordings need a YAML description, and `bench data show` prints one to edit"
 
@@ -47,24 +48,30 @@ def load_data(source: Source) -> Episodes:
     raise Undescribed(f"{path}: {_NEEDS}")
 
 
-def read_recording(path: Path, info: DataInfo, group: Group) -> Recording:
-    """One group of a new recording, read as the data of `info` was."""
-    names = [channel.name for channel in getattr(info, group)]
-    if path.suffix.lower() in ARRAY_SUFFIXES and (found := _array(path, info, group, names)):
-        return found
-    from .tables.header import MissingColumn
-    from .user_data import read_takes
+def read_recording(
+    path: Path,
+    info: DataInfo,
+    channels: Sequence[Channel],
+    tags: Mapping[str, object] | None = None,
+) -> Recording:
+    """A column for each of `channels` from a new recording, read as the data of `info` was.
 
+    `tags` gives context that stays constant, and takes precedence over what the files say.
+    """
+    tags = tags or {}
+    channels = [
+        c.model_copy(update={"tag": c.name})
+        if c in info.context and c.name in tags and not c.tag
+        else c
+        for c in channels
+    ]
+    from .user_data import arranged, read_like
+
+    if path.suffix.lower() in ARRAY_SUFFIXES and (found := _arrays(path, info, channels)):
+        return arranged(*found, channels, tags, str(path))
     plain = {g: [each.name for each in getattr(info, g)] for g in arrays.GROUPS} | {"files": "*"}
     described = validate(Description, info.description or plain, info.name)
-    try:
-        takes = read_takes(path, described, names)
-    except MissingColumn:  # a single recording has no need of the episode column
-        takes = read_takes(path, described.model_copy(update={"episode": None}), names)
-    take = _only(takes, path)
-    if not described.rate_hz:
-        check_rate(take.recorded_hz, info.rate_hz, str(path))
-    return take.recording
+    return read_like(path, described, info, channels, tags)
 
 
 def read_kinematics(path: Path) -> list[Samples]:
@@ -81,29 +88,34 @@ def read_kinematics(path: Path) -> list[Samples]:
     return episodes
 
 
-def _array(path: Path, info: DataInfo, group: Group, names: list[str]) -> Recording | None:
-    """None for a file that is to be read as a table of named columns."""
+def _arrays(
+    path: Path, info: DataInfo, channels: Sequence[Channel]
+) -> tuple[Recording, list[str]] | None:
+    """The groups that hold `channels`, and their names. None for a file of named columns."""
     described = (info.description or {}).get("files", ())
     if any(Path(pattern).suffix.lower() == path.suffix.lower() for pattern in described):
         return None
-    try:
-        episodes, own_names, rate_hz = arrays.read_group(path, group)
-    except Undescribed:
-        return None
-    check_rate(rate_hz, info.rate_hz, str(path))
-    samples = _only(episodes, path)
-    # Names that have nothing in common are two people's labels, and only the order is left.
-    if len(own_names) == samples.shape[1] and {*map(folded, own_names)} & {*map(folded, names)}:
-        from .tables.header import position
+    groups, columns = [], []
+    for group in arrays.PARTS:
+        if not any(each in getattr(info, group) and not each.tag for each in channels):
+            continue
+        try:
+            episodes, own, rate_hz = arrays.read_group(path, group)
+        except Undescribed:
+            return None
+        check_rate(rate_hz, info.rate_hz, str(path))
+        samples = only(episodes, path)
+        names = [each.name for each in getattr(info, group) if not each.tag]
+        # Names that have nothing in common are two people's labels, and only the order is left.
+        if len(own) == samples.shape[1] and {*map(folded, own)} & {*map(folded, names)}:
+            from .tables.header import position
 
-        samples = samples[:, [position(name, own_names, path) for name in names]]
-    return arrays.as_recording(samples, names, str(path))
-
-
-def _only(episodes: list[Item], path: Path) -> Item:
-    if len(episodes) > 1:
-        raise InputError(f"{path}: holds {len(episodes)} episodes; give one recording")
-    return episodes[0]
+            samples = samples[:, [position(name, own, path) for name in names]]
+        groups.append(samples)
+        columns += names
+    if len({len(each) for each in groups}) > 1:
+        raise InputError(f"{path}: the arrays differ in length")
+    return arrays.as_recording(np.hstack(groups), columns, str(path)), columns
 
 
 def _entry(folder: Path) -> Path:

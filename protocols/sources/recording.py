@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +11,11 @@ from numpy.typing import NDArray
 from ..episodes import Episode, Samples
 from ..errors import InputError
 
+Item = TypeVar("Item")
 Times = NDArray[np.float64]  # seconds
 MAX_VALUES = 100_000_000  # samples × channels of a data set, after resampling
 MAX_EPISODES = 100_000
-_INFINITE = np.float64(1e100)  # a logger's mark for overflow; its variance would overflow too
+INFINITE = np.float64(1e100)  # a logger's mark for overflow; its variance would overflow too
 SAME_RATE = 1.05  # rates within this factor differ only by a clock's error
 
 
@@ -24,12 +27,11 @@ class Recording:
     cuts: tuple[int, ...] = ()
     times: Times | None = None
 
-    def episode(self, id: str, kinematics: int) -> Episode:
-        """The first `kinematics` channels are the kinematics and the others the loads."""
-        groups = np.hsplit(self.samples, [kinematics])
-        return Episode(
-            id, np.ascontiguousarray(groups[0]), np.ascontiguousarray(groups[1]), self.cuts
-        )
+    def episode(self, id: str, kinematics: int, loads: int) -> Episode:
+        """The channels are so many kinematics, so many loads, and then any context."""
+        groups = np.hsplit(self.samples, [kinematics, kinematics + loads])
+        motion, load, context = map(np.ascontiguousarray, groups)
+        return Episode(id, motion, load, self.cuts, context if context.size else None)
 
 
 def cut_at_missing(
@@ -39,7 +41,7 @@ def cut_at_missing(
 
     Messages call the rows by their `numbers` in a table, or else count samples from 0.
     """
-    finite = np.abs(samples) < _INFINITE
+    finite = np.abs(samples) < INFINITE
     if finite.all() and len(samples):
         return np.arange(len(samples)), ()
     for row, column in np.argwhere(~finite & ~np.isnan(samples))[:1]:
@@ -51,6 +53,12 @@ def cut_at_missing(
     if not len(rows):
         raise InputError(f"{origin}: no sample has a value for each of {', '.join(names)}")
     return rows, tuple((np.flatnonzero(np.diff(rows) > 1) + 1).tolist())
+
+
+def only(episodes: Sequence[Item], path: Path) -> Item:
+    if len(episodes) > 1:
+        raise InputError(f"{path}: holds {len(episodes)} episodes; give one recording")
+    return episodes[0]
 
 
 def check_episodes(count: int, origin: str) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 import yaml
 
 from ..errors import InputError
-from .description import Description, is_recording, natural
+from .description import Description
+from .patterns import is_recording, natural
 from .tables.cells import holds_words
 from .tables.read import column_names, read_table
 

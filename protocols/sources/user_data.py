@@ -1,179 +1,178 @@
-"""Episodes from the files that a description names."""
+"""A data set from the files that a description names, and a new recording like those."""
 
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..episodes import DataInfo, Episode, Episodes, Samples, Split
+from ..episodes import Channel, DataInfo, Episode, Episodes, Split
 from ..errors import InputError, unknown
-from .clocks.resample import GAP_STEPS, distinct_times, resample, sample_step
 from .collect import collect, listed
-from .description import TICKS_PER_SECOND, Description, find_files, natural, read_description
-from .recording import (
-    SAME_RATE,
-    Recording,
-    Times,
-    check_episodes,
-    check_rate,
-    check_values,
-    cut_at_missing,
-)
-from .tables.cells import RawTable, clock_times, numbers
-from .tables.read import read_table
-
-
-@dataclass(frozen=True, eq=False)
-class Take:
-    """A file's recording, or one of several that its `episode` column labels."""
-
-    path: Path
-    label: str | None
-    recording: Recording
-    recorded_hz: float | None
+from .description import Description, read_description
+from .marks import Marks
+from .patterns import FileSet, files_around, find_files, matching_ids, natural
+from .read_files import Loaded, read_files
+from .recording import SAME_RATE, Recording, check_episodes, check_rate, check_values, only
+from .tables.header import MissingColumn
+from .tags import read_tags, tag_channels, tag_rows, tag_samples
 
 
 def from_description(path: Path) -> Episodes:
     described = read_description(path)
-    takes: list[Take] = []
-    values = 0
-    for file in find_files(described, path):
-        found = read_takes(file, described, [*described.kinematics, *described.loads])
-        takes += found
-        check_values(values := values + sum(t.recording.samples.size for t in found), str(path))
-    rate_hz, notes = _rate(takes, described)
+    file_sets = find_files(described, path)
+    tag_names = {tag for files in file_sets for tag in files.tags}
+    if described.tags:
+        tag_names |= {tag for row in tag_rows(path.parent / described.tags) for tag in row[1]}
+    context = [name for name in described.context or () if name not in tag_names]
+    columns = [*described.kinematics, *described.loads, *context]
 
-    # `parts` maps an id, of a whole recording or of a part, to the episodes that it means.
-    ids = _ids(takes, path)
-    episodes: list[Episode] = []
-    parts: dict[str, list[str]] = {}
-    for id, take in sorted(zip(ids, takes, strict=True), key=lambda each: natural(each[0])):
-        cut = _cut_up(take.recording.episode(id, len(described.kinematics)), described)
-        if not cut:
-            notes.append(f"Left out {id}, which is shorter than half of episode_samples.")
-        episodes += cut
-        parts |= {id: [each.id for each in cut]} | {each.id: [each.id] for each in cut}
-    if not episodes:
-        raise InputError(f"{path}: every recording is shorter than half of episode_samples")
+    found: dict[str, Loaded] = {}
+    tags: dict[str, dict[str, str]] = {}
+    marks, values = Marks(), 0
+    for files in file_sets:
+        for each in read_files(files, described, columns, marks):
+            # Labels stand alone only where the description allows no second file.
+            alone = described.episode and (path.parent / described.files[0]) in files.paths
+            id = normalize("NFC", "/".join(filter(None, ["" if alone else files.id, each.label])))
+            found[id], tags[id] = each, dict(files.tags)
+            check_values(values := values + each.recording.samples.size, str(path))
+    marks.check()
+    if described.tags:
+        table = read_tags(path.parent / described.tags, found)
+        for id in found:
+            if id not in table:
+                raise InputError(f"{path.parent / described.tags}: has no row for episode '{id}'")
+            tags[id] |= table[id]
+    rate_hz, notes = _rate(list(found.values()), described)
 
-    def resolve(key: str, given: Iterable[str]) -> tuple[str, ...]:
-        wanted = [unicodedata.normalize("NFC", id) for id in given]
-        for id in wanted:
-            if id not in parts:
-                raise InputError(f"{path}: {key}: {unknown('episode', id, parts)[:500]}")
-        return tuple(part for id in wanted for part in parts[id])
+    def channels(names: Iterable[str]) -> tuple[Channel, ...]:
+        return tuple(
+            channel
+            for name in names
+            for channel in (
+                [Channel(name=name, unit=described.unit(name))]
+                if name in columns
+                else tag_channels(
+                    name,
+                    (each[name] for each in tags.values() if name in each),
+                    described.unit(name),
+                )
+            )
+        )
 
-    together = [resolve("keep_together", group) for group in described.keep_together]
-    split = described.split and Split(**{p: resolve(f"split.{p}", x) for p, x in described.split})
     info = DataInfo(
         name=described.name
         or (path.resolve().parent.name if path.stem == "dataset" else path.stem),
         fingerprint="",
         kind="recorded",
-        kinematics=described.channels("kinematics"),
-        loads=described.channels("loads"),
+        kinematics=channels(described.kinematics),
+        loads=channels(described.loads),
+        context=channels(described.context or ()),
         rate_hz=rate_hz,
         description=described.model_dump(mode="json", exclude_defaults=True),
     )
-    return collect(info, episodes, together, split, notes)
+    episodes: list[Episode] = []
+    for id in sorted(found, key=natural):
+        origin = f"{path}, episode {id}"
+        whole = arranged(found[id].recording, columns, info.channels, tags[id], origin)
+        parts = _cut_up(whole.episode(id, len(info.kinematics), len(info.loads)), described)
+        if not parts:
+            notes.append(f"Left out {id}, which is shorter than half of episode_samples.")
+        episodes += parts
+    if not episodes:
+        raise InputError(f"{path}: every recording is shorter than half of episode_samples")
+
+    by_tag: dict[str, dict[str, str]] = {}
+    for episode in episodes:
+        for tag, value in tags[episode.part_of or episode.id].items():
+            by_tag.setdefault(tag, {})[episode.id] = value
+    together = [_meant(ids, episodes, f"{path}: keep_together") for ids in described.keep_together]
+    split = described.split and Split(
+        **{name: _meant(ids, episodes, f"{path}: split.{name}") for name, ids in described.split}
+    )
+    return collect(info.model_copy(update={"tags": by_tag}), episodes, together, split, notes)
 
 
-def read_takes(path: Path, described: Description, channels: list[str]) -> list[Take]:
-    time, episode = described.time, described.episode
-    table = read_table(path, [*channels, *filter(None, [time, episode])], described)
-    times = clock_times(table, time) if time else None
-    numeric = [*channels, time] if time and times is None else channels
-    columns = numbers(table, numeric, described.decimal)
-    if time:
-        columns[time] = (
-            columns[time] / TICKS_PER_SECOND[described.time_unit] if times is None else times
-        )
-    names = [*channels, *filter(None, [time])]
-    values = np.stack([columns[name] for name in names], axis=1)
-
-    takes = []
-    for label, rows in _labelled(table, episode, values):
-        origin = str(path) if label is None else f"{path}, episode {label}"
-        kept, cuts = cut_at_missing(values[rows], names, origin, table.rows[rows])
-        rows = rows[kept]
-        if time:
-            takes.append(
-                Take(path, label, *_timed(table, rows, values[rows], cuts, described, origin))
-            )
-        else:  # the rows of another episode in between are a break too
-            cuts = tuple((np.flatnonzero(np.diff(rows) > 1) + 1).tolist())
-            takes.append(Take(path, label, Recording(values[rows], cuts), None))
-    return takes
-
-
-def _labelled(
-    table: RawTable, column: str | None, values: Samples
-) -> list[tuple[str | None, NDArray[np.intp]]]:
-    """The rows of each episode."""
-    if column is None or not len(values):
-        return [(None, np.arange(len(values)))]
-    labels = table.columns[column].cast("string").fill_null("").dictionary_encode()
-    names, codes = labels.dictionary.to_pylist(), np.array(labels.indices)
-    check_episodes(len(names), str(table.path))
-    unnamed = np.isin(codes, [i for i, name in enumerate(names) if not name])
-    for index in np.flatnonzero(unnamed & np.isfinite(values).all(axis=1))[:1]:
-        table.refuse(column, index, "names no episode")
-    # An unnamed row is missing from the episode above it.
-    codes = codes[np.maximum.accumulate(np.where(unnamed, 0, np.arange(len(codes))))]
-    groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-    return [(name, rows) for name, rows in zip(names, groups, strict=False) if name] or [
-        (None, np.arange(len(values)))
-    ]
-
-
-def _timed(
-    table: RawTable,
-    rows: NDArray[np.intp],
-    values: Samples,
-    cuts: tuple[int, ...],
+def read_like(
+    path: Path,
     described: Description,
+    info: DataInfo,
+    channels: Sequence[Channel],
+    given: Mapping[str, object],
+) -> Recording:
+    """The `channels` of a new recording. Tags that are not `given` are looked up."""
+    files = files_around(path, described)
+    columns = list(dict.fromkeys(each.name for each in channels if not each.tag))
+    marks = Marks()
+    try:
+        found = read_files(files, described, columns, marks)
+    except MissingColumn:  # a single recording has no need of the episode column
+        found = read_files(files, described.model_copy(update={"episode": None}), columns, marks)
+    marks.check()
+    loaded = only(found, path)
+    if not described.rate_hz:
+        check_rate(loaded.recorded_hz, info.rate_hz, str(path))
+    tags = _known_tags(files, path, described, info) if any(c.tag for c in channels) else {}
+    return arranged(loaded.recording, columns, channels, {**tags, **given}, str(path))
+
+
+def _known_tags(
+    files: FileSet, path: Path, described: Description, info: DataInfo
+) -> dict[str, str]:
+    """From the file's name, a table of tags near it, or the training episode of its name."""
+    tags = {
+        tag: values[id]
+        for tag, values in info.tags.items()
+        for id in matching_ids(files.id, values) or matching_ids(f"{files.id}/0", values)
+    }
+    tables = [folder / described.tags for folder in path.absolute().parents if described.tags]
+    for table in [each for each in tables if each.is_file()][:1]:
+        tags |= read_tags(table, [files.id]).get(files.id, {})
+    return tags | files.tags
+
+
+def arranged(
+    recording: Recording,
+    columns: list[str],
+    channels: Sequence[Channel],
+    tags: Mapping[str, object],
     origin: str,
-) -> tuple[Recording, float | None]:
-    """Cut at dropouts, and resample if asked to. The last column of `values` is the time."""
-    assert described.time is not None
-    piece = np.searchsorted(cuts, np.arange(len(values)), side="right")
-    if values[-1, -1] < values[0, -1] and (np.diff(values[:, -1]) <= 0).all():  # newest first
-        values, piece = values[::-1], piece[::-1]
-    times: Times = values[:, -1].astype(np.float64)
-    for index in np.flatnonzero(np.diff(times) < 0)[:1]:
-        cause = "is earlier than the time before it. If a new recording starts here, set `episode`"
-        table.refuse(described.time, rows[index + 1], cause)
-    if len(times) == 1:
-        return Recording(values[:, :-1], (), times), None
-    if times[0] == times[-1]:
-        table.refuse(described.time, rows[0], "is the time of every row")
-    times, marked = distinct_times(times, np.column_stack([values[:, :-1], piece]))
-    step = sample_step(times)
-    ticks = TICKS_PER_SECOND[described.time_unit]
-    max_gap = described.max_gap / ticks if described.max_gap else GAP_STEPS * step
-    if max_gap < 0.999 * step:
-        raise InputError(
-            f"{origin}: max_gap is {described.max_gap:g} {described.time_unit}, less than the "
-            f"{step * ticks:.4g} {described.time_unit} between samples"
-        )
-    breaks = (np.diff(times) > 1.001 * max_gap) | (np.diff(marked[:, -1]) != 0)
-    recording = Recording(marked[:, :-1], tuple((np.flatnonzero(breaks) + 1).tolist()), times)
-    if described.rate_hz:
-        recording = resample(recording, step, described.rate_hz, origin)
-    return recording, 1 / step
+) -> Recording:
+    """The recording, whose samples are `columns`, with `channels` in their place."""
+    if [each.name for each in channels] == columns:
+        return recording
+    tagged = [each for each in channels if each.tag]
+    constants = tag_samples(tagged, tags, len(recording.samples), origin)
+    order = [*columns, *(each.name for each in tagged)]
+    samples = np.hstack([recording.samples, constants])
+    return replace(recording, samples=samples[:, [order.index(each.name) for each in channels]])
 
 
-def _rate(takes: Sequence[Take], described: Description) -> tuple[float | None, list[str]]:
+def _meant(given: Iterable[str], episodes: Sequence[Episode], origin: str) -> tuple[str, ...]:
+    """The episodes that ids or patterns mean. A recording's id stands for all of its parts."""
+    parts: dict[str, list[str]] = {}
+    for each in episodes:
+        for id in {each.id, each.part_of or each.id}:
+            parts.setdefault(id, []).append(each.id)
+    meant = []
+    for name in given:
+        if not (ids := matching_ids(name, parts)):
+            cause = f"nothing matches '{name}' among" if set(name) & set("*?") else ""
+            cause = f"{cause} {listed(list(parts))}" if cause else unknown("episode", name, parts)
+            raise InputError(f"{origin}: {cause[:500]}")
+        meant += [part for id in ids for part in parts[id]]
+    return tuple(dict.fromkeys(meant))
+
+
+def _rate(found: Sequence[Loaded], described: Description) -> tuple[float | None, list[str]]:
     """The data set's rate, and what to tell the user about it."""
-    rates = [take.recorded_hz for take in takes if take.recorded_hz]
+    rates = [each.recorded_hz for each in found if each.recorded_hz]
     if not described.rate_hz:
         rate_hz = float(f"{np.median(rates):.4g}") if rates else None
-        for take in takes:
-            check_rate(take.recorded_hz, rate_hz, str(take.path))
+        for each in found:
+            check_rate(each.recorded_hz, rate_hz, str(each.path))
         return rate_hz, []
     rate_hz = described.rate_hz
     changes = {
@@ -181,29 +180,10 @@ def _rate(takes: Sequence[Take], described: Description) -> tuple[float | None, 
         "Repeated samples to raise": [each for each in rates if each <= rate_hz / SAME_RATE],
     }
     return rate_hz, [
-        f"{change} {len(found)} recordings from about {np.median(found):.4g} to {rate_hz:g} Hz."
-        for change, found in changes.items()
-        if found
+        f"{change} {len(some)} recordings from about {np.median(some):.4g} to {rate_hz:g} Hz."
+        for change, some in changes.items()
+        if some
     ]
-
-
-def _ids(takes: Sequence[Take], path: Path) -> list[str]:
-    """File stems or episode labels; where those repeat, with the folder or the file in front."""
-    root = path.parent
-    places = [t.path.relative_to(root) if t.path.is_relative_to(root) else t.path for t in takes]
-    for prefixes in (
-        ["" if take.label else take.path.stem for take in takes],
-        [take.path.stem for take in takes],
-        [place.with_suffix("").as_posix() for place in places],
-    ):
-        pairs = zip(prefixes, takes, strict=True)
-        ids = ["/".join(filter(None, [prefix, take.label])) for prefix, take in pairs]
-        ids = [unicodedata.normalize("NFC", id) for id in ids]
-        [(id, count)] = Counter(ids).most_common(1)
-        if count == 1:
-            return ids
-    files = [str(take.path) for take, each in zip(takes, ids, strict=True) if each == id]
-    raise InputError(f"{path}: the files {listed(files)} would all be the episode '{id}'")
 
 
 def _cut_up(episode: Episode, described: Description) -> list[Episode]:
@@ -219,6 +199,8 @@ def _cut_up(episode: Episode, described: Description) -> list[Episode]:
             episode.kinematics[start : start + length],
             episode.loads[start : start + length],
             tuple(cut - start for cut in episode.cuts if start < cut < start + length),
+            None if episode.context is None else episode.context[start : start + length],
+            part_of=episode.id,
         )
         for index, start in enumerate(starts)
     ]

@@ -37,3 +37,7 @@ def load(folder, contents=None, /, **keys):
 
 def samples(data, index=0):
     return np.hstack([data.items[index].kinematics, data.items[index].loads])
+
+
+def ids(data):
+    return [each.id for each in data.items]

@@ -111,12 +111,14 @@ def test_a_new_recording_without_a_description(tmp_path):
     np.savez(tmp_path / "named.npz", kinematics=MOTION[:1, :, ::-1], kinematics_names=[*"cba"])
     np.savetxt(tmp_path / "table.csv", MOTION[0, :, ::-1], delimiter=",", header="c,b,a")
     for name in ("bare.npy", "named.npz", "table.csv"):
-        assert_array_equal(read_recording(tmp_path / name, info, "kinematics").samples, MOTION[0])
+        assert_array_equal(
+            read_recording(tmp_path / name, info, info.kinematics).samples, MOTION[0]
+        )
     with pytest.raises(InputError, match="3 channels, but"):
-        read_recording(tmp_path / "bare.npy", info, "loads")
+        read_recording(tmp_path / "bare.npy", info, info.loads)
     np.savez(tmp_path / "many.npz", **BOTH)
     with pytest.raises(InputError, match="holds 4 episodes"):
-        read_recording(tmp_path / "many.npz", info, "loads")
+        read_recording(tmp_path / "many.npz", info, info.loads)
 
 
 @needs_shared

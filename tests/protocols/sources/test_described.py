@@ -8,15 +8,11 @@ from flapbench.protocols.episodes import Channel, Split
 from flapbench.protocols.errors import InputError
 from flapbench.protocols.sources import load_data, read_recording
 
-from .rig import SHARED, load, needs_shared, samples, text, values
+from .rig import SHARED, ids, load, needs_shared, samples, text, values
 
 FILES = {
     f"{id}.csv": text(values(seed=seed)) for id, seed in zip("abcde", [0, 1, 2, 3, 0], strict=True)
 }
-
-
-def ids(data):
-    return [each.id for each in data.items]
 
 
 def test_a_long_table_equals_its_files(tmp_path):
@@ -105,19 +101,19 @@ def test_a_new_recording_is_read_as_the_training_files_were(tmp_path):
     table = text(np.c_[values(100), np.ones(100)], times, "t,x,f,run")
     data = load(tmp_path, table, time_unit="ms", rate_hz=25, episode="run")
     (new := tmp_path / "new.txt").write_text(text(values(100)[:, 1:], times, "T,F"))
-    recording = read_recording(new, data.info, "loads")
+    recording = read_recording(new, data.info, data.info.loads)
     assert_array_equal(recording.samples, data.items[0].loads)
     assert recording.cuts == data.items[0].cuts == (15,)
     assert_allclose(recording.times[14:17], [0.56, 0.9, 0.94])
     with pytest.raises(InputError, match="unknown column 'x'"):
-        read_recording(new, data.info, "kinematics")
+        read_recording(new, data.info, data.info.kinematics)
 
 
 def test_a_new_recording_at_another_rate_is_refused(tmp_path):
     info = load(tmp_path, text(values())).info
     (new := tmp_path / "new.txt").write_text(text(values(), np.arange(40) / 50))
     with pytest.raises(InputError, match="recorded at 50 Hz, and the data set at 100 Hz"):
-        read_recording(new, info, "loads")
+        read_recording(new, info, info.loads)
 
 
 @needs_shared
