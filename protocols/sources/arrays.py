@@ -1,5 +1,6 @@
 """Episodes from arrays: given in Python, in an .npz, or in the wing data's published forms."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
 from pathlib import Path
@@ -20,6 +21,8 @@ GROUPS: tuple[Group, Group] = ("kinematics", "loads")
 PARTS = (*GROUPS, "context")
 KEYS = (
     *PARTS,
+    "name",
+    "ids",
     "tags",
     "simulated",
     "rate_hz",
@@ -117,10 +120,13 @@ def _episodes(arrays: Mapping[str, Any], name: str, origin: str) -> Episodes:
     names = [channel.name for group in channels.values() for channel in group]
     if len(set(names)) < len(names):
         raise InputError(f"{origin}: the channel names must differ, but are {', '.join(names)}")
+    ids = _texts(arrays.get("ids", range(len(lengths))), len(lengths), f"{origin}: 'ids'")
+    if len(set(ids)) < len(ids):
+        raise InputError(f"{origin}: two episodes have the id '{Counter(ids).most_common()[0][0]}'")
     edges = np.cumsum([len(channels[group]) for group in GROUPS])
     episodes = []
     for index, length in enumerate(lengths):
-        where = f"{origin}, episode {index}"
+        where = f"{origin}, episode {ids[index]}"
         for group, given in parts.items():
             if len(given[index]) != length:
                 raise InputError(
@@ -129,7 +135,7 @@ def _episodes(arrays: Mapping[str, Any], name: str, origin: str) -> Episodes:
         whole = as_recording(np.hstack([given[index] for given in parts.values()]), names, where)
         motion, load, context = map(np.ascontiguousarray, np.hsplit(whole.samples, edges))
         episodes.append(
-            Episode(str(index), motion, load, whole.cuts, context if context.size else None)
+            Episode(ids[index], motion, load, whole.cuts, context if context.size else None)
         )
 
     rate_hz, simulated = (_number(arrays, key, origin) for key in ("rate_hz", "simulated"))
@@ -140,14 +146,14 @@ def _episodes(arrays: Mapping[str, Any], name: str, origin: str) -> Episodes:
         for group, known in zip(GROUPS, (wing.KINEMATICS, wing.LOADS), strict=True):
             channels[group] = channels[group] if f"{group}_names" in arrays else known
     info = DataInfo(
-        name=name,
+        name=str(arrays.get("name", name)),
         fingerprint="",
         kind="simulated" if simulated else "paper" if measured else "recorded",
         kinematics=channels["kinematics"],
         loads=channels["loads"],
         context=channels.get("context", ()),
         rate_hz=rate_hz,
-        tags=_tags(arrays.get("tags"), [each.id for each in episodes], origin),
+        tags=_tags(arrays.get("tags"), ids, origin),
     )
     return collect(info, episodes)
 
@@ -176,29 +182,29 @@ def _tags(given: Any, ids: list[str], origin: str) -> dict[str, dict[str, str]]:
     names = given.dtype.names if isinstance(given, np.ndarray) else column_labels(given)
     if not (names or isinstance(given, Mapping)):
         raise InputError(f"{origin}: 'tags' must map each tag's name to a value for each episode")
-    tags = {}
-    for name in names or given:
-        values = np.ravel(given[name]).astype(str)
-        if len(values) != len(ids):
-            raise InputError(
-                f"{origin}: tag '{name}' has {len(values)} values for {len(ids)} episodes"
-            )
-        tags[str(name)] = {id: value.strip() for id, value in zip(ids, values, strict=True)}
-    return tags
+    values = {n: _texts(given[n], len(ids), f"{origin}: tag '{n}'") for n in names or given}
+    return {str(name): dict(zip(ids, each, strict=True)) for name, each in values.items()}
 
 
 def _channels(
     arrays: Mapping[str, Any], group: str, count: int, origin: str
 ) -> tuple[Channel, ...]:
-    def labels(key: str, default: list[str]) -> list[str]:
-        given = np.ravel(arrays.get(key, default)).astype(str)
-        if len(given) != count:
-            raise InputError(f"{origin}: '{key}' has {len(given)} entries for {count} channels")
-        return [each.strip() for each in given]
-
-    names = labels(f"{group}_names", [f"{group}_{index}" for index in range(count)])
-    units = labels(f"{group}_units", [""] * count)
+    defaults = {
+        f"{group}_names": [f"{group}_{index}" for index in range(count)],
+        f"{group}_units": [""] * count,
+    }
+    names, units = (
+        _texts(arrays.get(key, default), count, f"{origin}: '{key}'", "channels")
+        for key, default in defaults.items()
+    )
     return tuple(Channel(name=name, unit=unit) for name, unit in zip(names, units, strict=True))
+
+
+def _texts(given: Any, count: int, origin: str, counted: str = "episodes") -> list[str]:
+    texts = [each.strip() for each in np.ravel(given).astype(str)]
+    if len(texts) != count:
+        raise InputError(f"{origin} has {len(texts)} entries for {count} {counted}")
+    return texts
 
 
 def _number(arrays: Mapping[str, Any], key: str, origin: str) -> float | None:

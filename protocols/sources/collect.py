@@ -8,6 +8,7 @@ import numpy as np
 from ..episodes import DataInfo, Episode, Episodes, Split
 from ..errors import InputError
 from ..schema import digest
+from .copies import find_copies
 
 
 def collect(
@@ -23,18 +24,28 @@ def collect(
     fingerprint = digest([[each.id, content] for content, each in first.items()])
     kept = tuple(first.values())
     groups = (tuple(dict.fromkeys(stands_for[id] for id in group)) for group in keep_together)
+    together = tuple(group for group in groups if len(group) > 1)
     twins = [f"{id} (same as {twin})" for id, twin in stands_for.items() if id != twin]
+    copies = find_copies(kept, resampled="rate_hz" in (info.description or {}))
     notes = [*notes]
     if twins:
         notes.append(f"Identical recordings count once. Left out: {listed(twins)}.")
+    if copies:
+        whole = {each.id: each.part_of or each.id for each in kept}
+        pairs = sorted({" and ".join(sorted([whole[a], whole[b]])) for a, b in copies})
+        notes.append(
+            "Recordings that hold the same samples, as an export or an excerpt does, stay in one "
+            f"partition: {listed([f'({pair})' for pair in pairs])}."
+        )
     if broken := [each for each in kept if each.cuts]:
         notes.append(
             f"{len(broken)} of {len(kept)} episodes have dropouts or missing values "
             f"({sum(len(each.cuts) for each in broken)} in all). No window reaches across one."
         )
-    together = tuple(group for group in groups if len(group) > 1)
     if split:
-        split = _checked(split, stands_for, together, f"{info.name}: split")
+        reasons = dict.fromkeys(together, "against keep_together")
+        reasons |= dict.fromkeys(copies, "which hold the same samples")
+        split = _checked(split, stands_for, reasons, f"{info.name}: split")
         placed = {id for _, ids in split for id in ids}
         unused = [each.id for each in kept if each.id not in placed]
         if unused and all(ids for _, ids in split):  # otherwise they fill the empty partitions
@@ -44,7 +55,7 @@ def collect(
         for tag, values in info.tags.items()
     }
     info = info.model_copy(update={"fingerprint": fingerprint, "tags": tags})
-    return Episodes(info, kept, together, split, tuple(notes))
+    return Episodes(info, kept, (*together, *copies), split, tuple(notes))
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
@@ -61,9 +72,11 @@ def _content(episode: Episode) -> str:
 
 
 def _checked(
-    split: Split, stands_for: dict[str, str], together: Iterable[Sequence[str]], origin: str
+    split: Split, stands_for: dict[str, str], together: dict[tuple[str, ...], str], origin: str
 ) -> Split:
     """The split in terms of the episodes that are kept, if nothing leaks between partitions."""
+    from scipy.cluster.hierarchy import DisjointSet
+
     seen: dict[str, tuple[str, str]] = {}
     for partition, ids in split:
         for id in ids:
@@ -71,7 +84,12 @@ def _checked(
             if where != partition:
                 what = f"'{id}' is" if id == other else f"'{other}' and '{id}' are one recording,"
                 raise InputError(f"{origin}: {what} in both {where} and {partition}")
-    for group in together:
-        if len({seen[id][1] for id in group if id in seen}) > 1:
-            raise InputError(f"{origin}: separates {listed(group)}, against keep_together")
+    # Groups that share an episode are one, even if the split does not list that episode.
+    joined = DisjointSet(stands_for)
+    for group, reason in together.items():
+        for id in group:
+            joined.merge(group[0], id)
+        placed = sorted(joined.subset(group[0]) & seen.keys())
+        if len({seen[id][1] for id in placed}) > 1:
+            raise InputError(f"{origin}: separates {listed(placed)}, {reason}")
     return Split(**{p: tuple(id for id in seen if seen[id][1] == p) for p in Split.model_fields})
