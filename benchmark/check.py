@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 import cloudpickle
@@ -18,9 +19,10 @@ from .executors import Compute
 from .sweep.jobs import Job
 from .sweep.sweep import Sweep
 from .sweep.variants import resolve
-from .training import checkpoint
-from .training.loop import Training, weights_of
-from .training.objective import forecast
+from .training.forecaster import Forecaster, Paused
+from .training.loop import weights_of
+from .training.network import Network
+from .training.objective import Objective, forecast
 from .training.setup import arithmetic, start
 
 STEPS = 200
@@ -42,7 +44,9 @@ class Subject:
         waves = np.sin(rate * np.arange(history + 82)[:, None] + phase)
         clean = {"kinematics": waves[:, 2:], "loads": waves[:, :-2] @ random.normal(size=(3, 5))}
         sweep = Sweep(
-            data={name: each + random.normal(0, 0.02, each.shape) for name, each in clean.items()},
+            data=[
+                {name: each + random.normal(0, 0.02, each.shape) for name, each in clean.items()}
+            ],
             protocol="quick",
             overrides={
                 "history": history,
@@ -59,17 +63,27 @@ class Subject:
         variants = resolve([self.name], self.sweep.protocol)
         return self.sweep.jobs(variants, [task], [horizon], [seed])[0]
 
-    def trained(self, steps: int = 3, seed: int = 1) -> Training:
-        training = start(self.job(seed=seed), self.sweep.data, "cpu")
-        training.train_until(min(steps, training.total))
-        return training
+    def started(self, job: Job) -> tuple[Forecaster, Objective]:
+        return start(job, self.sweep.dataset.prepare(job.spec.split), "cpu")
+
+    def trained(self, steps: int = 3, seed: int = 1) -> Objective:
+        forecaster, objective = self.started(self.job(seed=seed))
+        if isinstance(forecaster, Network):
+            forecaster.begin(objective).training.train_until(steps)
+        else:
+            forecaster.fit(objective, None, inf)
+        return objective
+
+    @property
+    def closed_form(self) -> bool:
+        return self.job().adapter.closed_form
 
 
 def shapes_for_both_tasks(subject: Subject) -> None:
     """Take every size from `shape`, and return (batch, shape.horizon, shape.outputs)."""
     for task in (Task.INVERSE, Task.FORWARD):
         for horizon, batch, mode in ((1, 1, False), (32, 3, False), (32, 3, True)):
-            training = start(subject.job(task, horizon), subject.sweep.data, "cpu")
+            _, training = subject.started(subject.job(task, horizon))
             history, target = _batch(training, batch)
             output = forecast(training.model.train(mode), history, target)
             _require(output.dtype == torch.float32, f"the forecast is {output.dtype}, not float32")
@@ -78,10 +92,10 @@ def shapes_for_both_tasks(subject: Subject) -> None:
 def finite_gradients(subject: Subject) -> None:
     """Keep layers as attributes or in nn.ModuleList, stay in torch, and guard sqrt, log and /."""
     training = subject.trained(steps=0)
-    if training.closed_form:
+    if subject.closed_form:
         return
-    _require(bool(training.optimiser.parameters), "the model has no parameters and no `fit`")
-    training.objective.backward(training.objective.train.starts[:8])
+    _require(bool([*training.model.parameters()]), "the model has no parameters and no `fit`")
+    training.backward(training.train.starts[:8])
     for name, parameter in training.model.named_parameters():
         finite = parameter.grad is None or bool(parameter.grad.isfinite().all())
         _require(finite, f"the gradient of {name} is not finite")
@@ -102,7 +116,7 @@ def seeding(subject: Subject) -> None:
     """Draw from torch's global generator, and never seed it or make another inside the model."""
     first, again, other = (subject.trained(seed=seed) for seed in (1, 1, 2))
     _require(_same_weights(first, again), "one seed gave two results")
-    if not first.closed_form:
+    if not subject.closed_form:
         first, other = (subject.trained(steps=0, seed=seed) for seed in (1, 2))
         drawn = any(each.unique().numel() > 1 for each in first.model.parameters())
         _require(not (drawn and _same_weights(first, other)), "two seeds gave the same weights")
@@ -111,7 +125,7 @@ def seeding(subject: Subject) -> None:
 def save_and_load(subject: Subject) -> None:
     """Hold all that the forecast depends on in parameters or in `register_buffer`."""
     training = subject.trained()
-    fresh = start(cloudpickle.loads(subject.job(seed=2).packed), subject.sweep.data, "cpu").model
+    fresh = subject.started(cloudpickle.loads(subject.job(seed=2).packed))[1].model
     fresh.load_state_dict(
         safetensors.torch.load(safetensors.torch.save(weights_of(training.model)))
     )
@@ -122,19 +136,22 @@ def save_and_load(subject: Subject) -> None:
 
 def resuming(subject: Subject) -> None:
     """Keep counters and running statistics in `register_buffer`, so that checkpoints hold them."""
-    whole = subject.trained(steps=4)
-    if not whole.closed_form:
-        state, resumed = checkpoint.save(subject.trained(steps=2)), subject.trained(steps=0)
-        checkpoint.restore(resumed, state)
-        resumed.train_until(4)
-        _require(_same_weights(whole, resumed), "an interruption changed the weights")
+    if subject.closed_form:
+        return
+    whole, state = subject.trained(steps=4), None
+    for _ in range(4):  # with no time, each call takes one step
+        forecaster, resumed = subject.started(subject.job())
+        paused = forecaster.fit(resumed, state, seconds=0)
+        assert isinstance(paused, Paused)
+        state = paused.checkpoint
+    _require(_same_weights(whole, resumed), "an interruption changed the weights")
 
 
 def learning(subject: Subject) -> None:
     """Read the latest samples, leave the output unbounded, or set `learning_rate` in `register`."""
-    training = subject.trained(steps=0)
-    training.advance()
-    loss = training.history.best.validation_loss
+    forecaster, objective = subject.started(subject.job())
+    forecaster.fit(objective, None, inf)
+    loss = objective.validate()
     # The training mean scores about 1, and is the one model that is meant to.
     _require(
         loss < 0.6 or subject.name == "mean",
@@ -188,8 +205,8 @@ def _require(condition: bool, problem: str) -> None:
         raise ModelError(problem)
 
 
-def _batch(training: Training, size: int) -> tuple[Tensor, Tensor]:
-    windows = training.objective.validation
+def _batch(training: Objective, size: int) -> tuple[Tensor, Tensor]:
+    windows = training.validation
     return windows.batch(windows.subsample(size).starts)
 
 
@@ -199,5 +216,5 @@ def _predict(model: nn.Module, history: Tensor) -> Tensor:
     return output
 
 
-def _same_weights(one: Training, other: Training) -> bool:
+def _same_weights(one: Objective, other: Objective) -> bool:
     return all(map(torch.equal, one.model.state_dict().values(), other.model.state_dict().values()))

@@ -8,23 +8,23 @@ import torch
 from llvmlite.binding import get_host_cpu_name
 
 from ..protocols.record import Machine
-from .executors import Seat
+from .executors import Slot
 
 LIBRARIES = ("flapbench", "torch", "numba", "numpy")
 
 
 @cache
-def describe_machine(seat: Seat) -> Machine:
-    on_card = seat.device != "cpu"
+def describe_machine(slot: Slot) -> Machine:
+    on_gpu = slot.device != "cpu"
     # Virtual machines hide the CPU's model, but not its microarchitecture.
     model = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     processor = f"{model} ({get_host_cpu_name()})"
     return Machine(
-        device="cuda" if on_card else "cpu",
-        processor=torch.cuda.get_device_name(seat.device) if on_card else processor,
+        device="cuda" if on_gpu else "cpu",
+        processor=torch.cuda.get_device_name(slot.device) if on_gpu else processor,
         system=f"{platform.system()} {platform.machine()}",
-        threads=seat.threads,
-        workers=seat.workers,
+        threads=slot.threads,
+        workers=slot.workers,
         libraries={"python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
     )

@@ -21,7 +21,7 @@ PAPER_MODELS = (
     "nlinear",
 )
 
-for _name in (*PAPER_MODELS, "flapnet", "mean", "ridge"):
+for _name in (*PAPER_MODELS, "flapnet", "mean", "ridge", "persistence"):
     import_module(f".builtin.{_name.replace('-', '_')}", __name__)
 
 __all__ = ["Batches", "FusedGRU", "ModelError", "Shape", "register", "stock_torch"]

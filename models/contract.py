@@ -3,7 +3,8 @@
 A model is a `torch.nn.Module` built as `Model(shape, **hyperparameters)` whose `forward` maps
 standardised histories (batch, history, inputs) to forecasts (batch, horizon, outputs). It may add
 `loss(history, target)` for an objective other than MSE, `backpropagate(history, target)` for
-gradients without autograd, or `fit(train, validation)` if it is solved in closed form.
+gradients without autograd, `initialise(train)` to see training windows before its first step, or
+`fit(train, validation)` if it is solved in closed form.
 """
 
 from collections.abc import Iterable
@@ -17,12 +18,23 @@ Batches = Iterable[tuple[Tensor, Tensor]]
 
 @dataclass(frozen=True)
 class Shape:
-    """The sizes of one forecasting problem."""
+    """One forecasting problem: (batch, history, inputs) -> (batch, horizon, outputs)."""
 
-    history: int
-    inputs: int
+    history: int  # the steps of a window, `future` included
+    inputs: int  # the channels of a window: the task's inputs, the context, then the feedback
     horizon: int
     outputs: int
+    future: int = 0  # how many of a window's last steps lie within the horizon
+    # The inputs that are the outputs' own past. Over the `future` steps, the last value is held.
+    feedback: tuple[int, ...] = ()
+    input_names: tuple[str, ...] = ()
+    output_names: tuple[str, ...] = ()
+    rate_hz: float | None = None
+    # A physical value is the standardised one times `std`, plus `mean`.
+    input_mean: tuple[float, ...] = ()
+    input_std: tuple[float, ...] = ()
+    output_mean: tuple[float, ...] = ()
+    output_std: tuple[float, ...] = ()
 
 
 class ModelError(ValueError):

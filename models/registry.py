@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import torch
@@ -36,6 +35,11 @@ class Adapter:
     def version(self) -> str:
         """Changes whenever the model's results may."""
         return f"{self.revision}+{self.code.digest}" if self.code else str(self.revision)
+
+    @property
+    def closed_form(self) -> bool:
+        """It has a `fit` of its own, and takes no gradient steps."""
+        return hasattr(self.cls, "fit")
 
     def build(self, shape: Shape, hyperparameters: Mapping[str, Any]) -> nn.Module:
         model = self.cls(shape, **arguments(self.cls, hyperparameters))
@@ -88,17 +92,6 @@ def register(
         return cls
 
     return add
-
-
-def lookup(name: str) -> Adapter:
-    if adapter := adapters.get(canonical(name)):
-        return adapter
-    nearest = get_close_matches(canonical(name), adapters, n=1)
-    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    raise ModelError(
-        f"unknown model '{name}'.{hint} The models are: {', '.join(adapters)}. "
-        "One of your own needs --plugin FILE."
-    )
 
 
 def _origin(cls: type) -> str:

@@ -47,6 +47,8 @@ class DataInfo(Frozen):
     description: dict[str, Any] | None = None
     # The catalogue's name for this data, if its files passed the catalogue's checksums.
     catalogue: str | None = None
+    # The first targets that a free run is given, if an official score fixes their number.
+    free_run_start: int | None = None
     # Each episode's conditions, as `tags[tag][episode]`.
     tags: dict[str, dict[str, str]] = Field(default_factory=dict)
     # The episodes that stay together in splits and statistics. Any other is a group by itself.

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 from pydantic_core import to_jsonable_python
 
 from .errors import InputError, unknown
@@ -14,12 +14,20 @@ from .yaml_files import parse_yaml, read_yaml
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 MAX_HISTORY = 16_384
 MAX_HORIZON = 4_096
+MAX_FOLDS = 1_000
 
 
 def _no_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
     return value
+
+
+def _folds(value: Any) -> str | int:
+    text = str(value).casefold()
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= MAX_FOLDS):
+        raise ValueError(f"give auto, or a number of folds from 1 to {MAX_FOLDS}")
+    return text if text == "auto" else int(text)
 
 
 Whole = Annotated[int, BeforeValidator(_no_boolean)]
@@ -34,6 +42,8 @@ class SplitSettings(Frozen):
     validation: Annotated[Share, Field(gt=0)] = 0.1
     test: Annotated[Share, Field(gt=0)] = 0.1
     seed: Annotated[Whole, Field(ge=0)] = 42
+    folds: Annotated[Literal["auto"] | int, PlainValidator(_folds)] = 1  # 1 is a single split
+    hold_out: str | None = None  # a tag; each of its values is then the test set of one fold
 
     @model_validator(mode="after")
     def _leaves_training_data(self) -> Self:
@@ -45,6 +55,8 @@ class SplitSettings(Frozen):
 class TrainSettings(Frozen):
     """Training ends at `max_steps`, at `max_epochs` or when `patience` runs out."""
 
+    # "auto" also finds each model's learning rate, and stops when training no longer helps.
+    schedule: Literal["fixed", "auto"] = "fixed"
     max_steps: Count | None = None
     max_epochs: Count | None = None
     patience: Count | None = None  # validations without a new best
@@ -64,13 +76,23 @@ class TrainSettings(Frozen):
 
 
 class FineTuneSettings(Frozen):
-    """Forward-consistent fine-tuning. The `train` budget caps it too."""
+    """Further training of a stored run. The `train` budget caps it too."""
 
     steps: Count = 300
     spectral_share: Share = 0.25  # of the steps, before the whole model trains
     rate_factor: Rate = 0.1  # of the pretraining learning rate
     force_weight: Weight = 0.05
     smoothness_weight: Weight = 0.0
+
+
+class Tuned(Frozen):
+    """What `bench tune` saw. For each episode, it holds the fold that may test it, or None."""
+
+    data: Annotated[str, BeforeValidator(str)]
+    folds: Count
+    models: tuple[dict[str, Section], ...] = ()  # each fold's own settings, by label
+    recordings: dict[str, Whole | None]  # by id
+    contents: dict[str, Whole | None]  # by a digest of an episode's samples
 
 
 class Protocol(Frozen):
@@ -82,6 +104,7 @@ class Protocol(Frozen):
     finetune: FineTuneSettings = FineTuneSettings()
     # By label: hyperparameters, `learning_rate`, and `model` if the label is not a model's name.
     models: dict[str, Section] = Field(default_factory=dict)
+    tuned: Tuned | None = None
 
 
 def load_protocol(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Protocol:
@@ -108,7 +131,9 @@ def parse_overrides(assignments: list[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not (key and equals and text):
             raise InputError(f"--set {assignment}: write KEY=VALUE, as in train.max_steps=200")
-        overrides[key] = parse_yaml(text, f"--set {key}", typed=key != "name")
+        overrides[key] = parse_yaml(
+            text, f"--set {key}", typed=key not in ("name", "split.hold_out")
+        )
     return overrides
 
 

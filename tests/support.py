@@ -56,6 +56,7 @@ def run_tiny(out, models, overrides=None, **options):
     """Train in this process, and return the stored runs in the order of their names."""
     settings = {"history": 24, "train.max_steps": 6, "train.batch_size": 8, "train.validations": 2}
     usual = {"horizons": 4, "seeds": 1, "tasks": "inverse", "workers": 0, "device": "cpu"}
+    usual["protocol"] = "quick"
     usual["data"] = rig_arrays()
     rows = run(models, out=out, overrides=settings | (overrides or {}), **usual | options)
     assert set(rows["status"]) == {"ok"}, rows.to_string()

@@ -5,15 +5,15 @@ import sys
 from pathlib import Path
 
 from .. import defaults
-from .options import DEFAULTS, Assignments, Numbers
+from .options import DATA, PROTOCOL, Assignments, Numbers
 
 SHOWN_EPISODES = 3
 
 
 def show(
-    data: str = DEFAULTS.data,
+    data: str = DATA,
     *,
-    protocol: str = DEFAULTS.protocol,
+    protocol: str = PROTOCOL,
     set: Assignments = (),
     horizons: Numbers = defaults.HORIZONS,
     png: Path | None = None,
@@ -31,10 +31,10 @@ def show(
     png
         Also draw a few episodes into this image.
     """
+    from ...protocols.dataset import Dataset
     from ...protocols.errors import InputError
     from ...protocols.settings import check_horizons, load_protocol, parse_overrides
     from ...protocols.sources import Undescribed, load_data, overview
-    from ...protocols.splits import split_episodes
 
     settings = load_protocol(protocol, parse_overrides(list(set)))
     check_horizons(*horizons)
@@ -58,8 +58,10 @@ def show(
     if png:
         overview.draw(episodes.info, shown, png)
     # Last, so that data which cannot be split can still be looked at.
-    split = split_episodes(episodes, settings.split, settings.history)
-    print(overview.partitions(episodes, split, settings.history, horizons))
+    dataset = Dataset.of(episodes, settings)
+    for fold, split in enumerate(dataset.splits):
+        title = f"Fold {fold}. " if dataset.splits[1:] else ""
+        print(title + overview.partitions(episodes, split, dataset.history, horizons))
 
 
 def fetch(name: str = "flapping-wing") -> None:

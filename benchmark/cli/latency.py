@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import defaults
-from .options import DEFAULTS, Assignments, Device, Flag, Names, Numbers, Plugins
+from .options import DEFAULTS, PROTOCOL, Assignments, Device, Flag, Names, Numbers, Plugins
 
 if TYPE_CHECKING:
     from ...protocols.record import Run
@@ -65,7 +65,7 @@ def latency(
         latencies = measure_runs(runs, baseline, device)
     else:
         grid = models or defaults.MODELS, tasks or defaults.TASKS, horizons or defaults.HORIZONS
-        settings = load_protocol(protocol or DEFAULTS.protocol, parse_overrides(list(set)))
+        settings = load_protocol(protocol or PROTOCOL, parse_overrides(list(set)))
         channels = subjects.channels_of(load_data(data).info) if data else subjects.WING
         chosen = subjects.untrained(*grid, settings, channels)
         print("Timing untrained models.", file=sys.stderr)

@@ -39,8 +39,8 @@ def check(model: str, *, plugin: Plugins = ()) -> int:
         The name under which it is registered.
     """
     from ...models.plugins.loading import load_plugins
-    from ...models.registry import lookup
     from ..check import check_model
+    from ..sweep.variants import lookup
 
     load_plugins(plugin)
     passed = True

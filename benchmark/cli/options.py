@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter, Token
 
+from ..arguments import split_overrides, words
+
 if TYPE_CHECKING:
     from ..sweep.sweep import Sweep
 
 
 def _names(_: Any, tokens: Sequence[Token]) -> list[str]:
-    names = [name for token in tokens for name in token.value.replace(",", " ").split()]
+    names = [name for token in tokens for name in words(token.value)]
     if not names:
         raise ValueError("give at least one value")
     return names
@@ -50,6 +52,7 @@ Assignments = Annotated[
     ),
 ]
 Device = Literal["auto", "cpu", "cuda"]
+DATA, PROTOCOL = "simulated", "quick"
 
 
 @Parameter(name="*")
@@ -60,13 +63,18 @@ class SweepOptions:
     Parameters
     ----------
     data
-        `simulated`, a fetched data set's name, or a path.
+        `simulated`, a fetched data set's name, or a path. `bench run` takes several.
     protocol
-        `quick`, `standard`, `paper` or a YAML file.
+        `auto`, `quick`, `standard`, `paper` or a YAML file. By default `auto` for `bench run`,
+        and `quick` for the other commands.
+    folds
+        Cross-validate with this many folds. `auto` does so if one split would test too little.
+    hold_out
+        A tag. Each of its values is the test set of one fold.
     device
-        `auto` takes CUDA if there is a card.
+        `auto` takes CUDA if there is a GPU.
     workers
-        Runs at once; by default one per core or card. 0 trains in this process, for debugging.
+        Runs at once; by default one per core or GPU. 0 trains in this process, for debugging.
     threads
         Threads per run.
     ray
@@ -77,8 +85,10 @@ class SweepOptions:
         List the runs and estimate the time; train nothing.
     """
 
-    data: str = "simulated"
-    protocol: str = "quick"
+    data: Annotated[Sequence[str], Parameter(negative=(), show_default=_listed)] = (DATA,)
+    protocol: str | None = None
+    folds: str | None = None
+    hold_out: str | None = None
     set: Assignments = ()
     plugin: Plugins = ()
     device: Device = "auto"
@@ -88,15 +98,16 @@ class SweepOptions:
     out: Path = Path("results")
     dry_run: Flag = False
 
-    def open(self) -> "Sweep":
+    def open(self, protocol: str = PROTOCOL) -> "Sweep":
+        """`protocol` is the command's default."""
         from ...protocols.settings import parse_overrides
         from ..executors import Compute
         from ..sweep.sweep import Sweep
 
         return Sweep(
             data=self.data,
-            protocol=self.protocol,
-            overrides=parse_overrides(list(self.set)),
+            protocol=self.protocol or protocol,
+            overrides=parse_overrides(list(self.set)) | split_overrides(self.folds, self.hold_out),
             plugins=self.plugin,
             compute=Compute(self.device, self.workers, self.threads, self.ray),
             out=self.out,

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from .. import defaults
 from ..paper import EXTRA_SEEDS, FORCE_WEIGHTS, PARTS, SMOOTHNESS_WEIGHTS
-from .options import DEFAULTS, Names, Numbers, SweepOptions
+from .options import DATA, DEFAULTS, Names, Numbers, SweepOptions
 from .run import exit_code
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def consistency(
     )
 
 
-def diagnose(run: Path, *, data: str = DEFAULTS.data, out: Path | None = None) -> None:
+def diagnose(run: Path, *, data: str = DATA, out: Path | None = None) -> None:
     """Take a BCS-GRU's test forecasts apart into base and correction.
 
     Parameters

@@ -97,6 +97,7 @@ def report(
         digits=digits,
     )
     results = read_results(*folders)
+    _warn(f"Skipped: {cause}" for cause in results.newer.values())
     _warn(f"Damaged: {cause}" for cause in results.damaged.values())
     tables = main_tables(results, selection) or latency_tables(results, selection)
     if not tables:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import defaults
-from .options import DEFAULTS, Names, Numbers, SweepOptions
+from .options import DEFAULTS, Flag, Names, Numbers, SweepOptions
 
 if TYPE_CHECKING:
     from ...protocols.record import Results
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 def run(
     *,
     models: Names = defaults.MODELS,
-    tasks: Names = defaults.TASKS,
-    horizons: Numbers = defaults.HORIZONS,
-    seeds: Numbers = defaults.SEEDS,
+    tasks: Names = (),
+    horizons: Numbers = (),
+    seeds: Numbers = (),
+    refit: Flag = False,
     options: SweepOptions = DEFAULTS,
 ) -> int:
     """Train and score models under one protocol, and write the tables.
@@ -28,25 +29,32 @@ def run(
     models
         Names from `bench models`, `all` for the paper's ten, or LABEL=MODEL for a second setting.
     tasks
-        `inverse` predicts kinematics from loads, `forward` loads from kinematics.
+        `inverse` predicts kinematics from loads, `forward` loads from kinematics; by default both.
+        `+future` adds the inputs over the horizon, and `+feedback` the target's own history.
     horizons
-        Samples to predict; each gets a model of its own.
+        Samples to predict; each gets a model of its own. By default 1, 16 and 32.
     seeds
-        Each decides initialisation, batch order and dropout.
+        Each decides initialisation, batch order and dropout. By default 42, 1024 and 2048, or
+        just 42 with folds.
+    refit
+        Then train each model once more on all episodes, to take away. That run has no score.
     """
-    from ...reports import Selection, main_tables, to_text, write_tables
+    from ..api import train
     from ..sweep.variants import resolve
 
-    with options.open() as sweep:
-        jobs = sweep.jobs(resolve(models, sweep.protocol), tasks, horizons, seeds)
+    with options.open("auto") as sweep:
+        variants = resolve(models, sweep.protocol)
+        jobs = sweep.jobs(variants, tasks or None, horizons or None, seeds or None)
         if options.dry_run:
             print(sweep.preview(jobs))
             return 0
-        results = sweep.execute(jobs)
-    write_tables(results, options.out)
-    print(*map(to_text, main_tables(results, Selection(plan=sweep.plan(jobs)))), sep="\n\n")
+        trained, results = train(sweep, jobs, refit)
+    print(sweep.tables(jobs, results))
+    for job in trained[len(jobs) :]:
+        if refitted := results.runs.get(job.spec.name):
+            print(f"{job}, unscored: {refitted.folder}", file=sys.stderr)
     print(f"Markdown and LaTeX are in {options.out / 'report'}.", file=sys.stderr)
-    return exit_code(jobs, results, options.out)
+    return exit_code(trained, results, options.out)
 
 
 def exit_code(jobs: Sequence["Job"], results: "Results", out: Path) -> int:
@@ -73,6 +81,8 @@ def verify(out: Path = DEFAULTS.out) -> int:
     results = read_results(out)
     for cause in results.damaged.values():
         print(f"Damaged: {cause}")
+    for cause in results.newer.values():
+        print(f"Skipped: {cause}")
     print(f"{len(results.runs)} runs are whole; {len(results.damaged)} damaged.")
     if results.damaged:
         print(f"`bench run` retrains a damaged run and moves it to {out / 'damaged'}.")

@@ -49,8 +49,8 @@ def tune(
 
     import yaml
 
+    from ...protocols.writing import write_atomically
     from ...reports import to_text
-    from ..store.files import write_atomically
     from ..sweep.variants import resolve
     from ..tuning.trials import plan_tuning, run_trials, tuned_protocol, tuning_table
 

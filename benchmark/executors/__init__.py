@@ -1,13 +1,12 @@
 """Where runs train: in worker processes, on a Ray cluster, or in this process."""
 
-from ...protocols.prepared import Prepared
-from .base import Compute, Executor, Seat
+from .base import Compute, Datasets, Executor, Slot
 from .local import InProcess, Processes
 
-__all__ = ["Compute", "Executor", "Seat", "open_executor"]
+__all__ = ["Compute", "Datasets", "Executor", "Slot", "open_executor"]
 
 
-def open_executor(compute: Compute, data: Prepared) -> Executor:
+def open_executor(compute: Compute, data: Datasets) -> Executor:
     if compute.ray:
         from .cluster import Cluster
 

@@ -11,9 +11,8 @@ from typing import Any, cast
 from unittest.mock import patch
 
 from ...protocols.errors import InputError
-from ...protocols.prepared import Prepared
-from .base import Compute, Result
-from .local import usable_cards, worker_environment
+from .base import Compute, Datasets, Result
+from .local import usable_gpus, worker_environment
 
 try:
     import ray
@@ -44,42 +43,40 @@ class Cluster:
     # A slice may land on any worker and then starts by restoring, so slices are longer here.
     slice_seconds = 15.0
 
-    def __init__(self, compute: Compute, data: Prepared) -> None:
+    def __init__(self, compute: Compute, data: Datasets) -> None:
         self.running: dict[int, Any] = {}
         self.ours = not ray.is_initialized()
         if self.ours:
             _connect(compute.ray)
         try:
             resources = ray.cluster_resources()
-            # Ray also counts cards that this torch cannot use.
-            cards = (
-                usable_cards(compute) if compute.ray == "local" else int(resources.get("GPU", 0))
-            )
-            seats = compute.seats(int(resources.get("CPU", 0)), cards)
+            # Ray also counts GPUs that this torch cannot use.
+            gpus = usable_gpus(compute) if compute.ray == "local" else int(resources.get("GPU", 0))
+            slots = compute.slots(int(resources.get("CPU", 0)), gpus)
             nodes = ray.nodes()  # type: ignore[no-untyped-call]
             if all(node["Resources"].get("CPU", 0) < compute.threads for node in nodes):
                 raise InputError(f"--ray {compute.ray}: no node has {compute.threads} CPUs.")
         except InputError:
             self.close()
             raise
-        on_cards = seats[0].device != "cpu"
-        # Ray shows a task only the card that it was given.
-        self.seats = [replace(seat, device="cuda:0") if on_cards else seat for seat in seats]
+        on_gpu = slots[0].device != "cpu"
+        # Ray shows a task only the GPU that it was given.
+        self.slots = [replace(slot, device="cuda:0") if on_gpu else slot for slot in slots]
         self.data = ray.put(data)  # each node fetches it once
         self.task = ray.remote(
             num_cpus=compute.threads,
-            num_gpus=100 // math.ceil(len(seats) / cards) / 100 if on_cards else 0,
-            max_calls=0,  # keep workers between tasks, on cards too
+            num_gpus=100 // math.ceil(len(slots) / gpus) / 100 if on_gpu else 0,
+            max_calls=0,  # keep workers between tasks, on GPUs too
             max_retries=3,  # when a worker or a node is lost
             runtime_env={"env_vars": worker_environment(compute.threads)},
         )(_call)
 
-    def submit(self, seat: int, work: Callable[..., Result], *args: Any) -> Future[Result]:
-        self.running[seat] = self.task.remote(work, self.data, self.seats[seat], *args)
-        return cast(Future[Result], self.running[seat].future())
+    def submit(self, slot: int, work: Callable[..., Result], *args: Any) -> Future[Result]:
+        self.running[slot] = self.task.remote(work, self.data, self.slots[slot], *args)
+        return cast(Future[Result], self.running[slot].future())
 
-    def recover(self, seat: int) -> None:
-        """A seat has no worker of its own here, so `_call` checks each one."""
+    def recover(self, slot: int) -> None:
+        """A slot has no worker of its own here, so `_call` checks each one."""
 
     def close(self) -> None:
         for task in self.running.values():

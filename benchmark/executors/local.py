@@ -15,22 +15,21 @@ from typing import Any, cast
 import loky
 import psutil
 
-from ...protocols.prepared import Prepared
-from .base import Compute, Result, Seat
+from .base import Compute, Datasets, Result, Slot
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def usable_cards(compute: Compute) -> int:
+def usable_gpus(compute: Compute) -> int:
     from torch import cuda
 
-    # The count alone includes cards whose driver is too old for this torch.
+    # The count alone includes GPUs whose driver is too old for this torch.
     return cuda.device_count() if compute.device != "cpu" and cuda.is_available() else 0
 
 
-def local_seats(compute: Compute) -> list[Seat]:
+def local_slots(compute: Compute) -> list[Slot]:
     # loky's count respects CPU affinity and a container's quota.
-    return compute.seats(loky.cpu_count(), usable_cards(compute))
+    return compute.slots(loky.cpu_count(), usable_gpus(compute))
 
 
 def worker_environment(threads: int) -> dict[str, str]:
@@ -46,7 +45,7 @@ def worker_environment(threads: int) -> dict[str, str]:
 
 
 class Processes:
-    """A pool of one per seat, so that a crash takes one run with it and no other.
+    """A pool of one per slot, so that a crash takes one run with it and no other.
 
     loky spawns fresh interpreters without importing the caller's script again, so scripts need no
     `__main__` guard and notebooks work.
@@ -54,43 +53,43 @@ class Processes:
 
     slice_seconds = 3.0
 
-    def __init__(self, compute: Compute, data: Prepared) -> None:
-        self.seats, self.data = local_seats(compute), data
+    def __init__(self, compute: Compute, data: Datasets) -> None:
+        self.slots, self.data = local_slots(compute), data
         self.pools: dict[int, Any] = {}
 
-    def submit(self, seat: int, work: Callable[..., Result], *args: Any) -> Future[Result]:
-        if seat not in self.pools:
-            self._start(seat)
+    def submit(self, slot: int, work: Callable[..., Result], *args: Any) -> Future[Result]:
+        if slot not in self.pools:
+            self._start(slot)
         try:
             return cast(
-                Future[Result], self.pools[seat].submit(_call, work, self.seats[seat], *args)
+                Future[Result], self.pools[slot].submit(_call, work, self.slots[slot], *args)
             )
         except BrokenExecutor:  # its last run crashed
-            self._stop(seat)
-            return self.submit(seat, work, *args)
+            self._stop(slot)
+            return self.submit(slot, work, *args)
 
-    def recover(self, seat: int) -> None:
-        if self.seats[seat].device != "cpu":
-            self._stop(seat)
+    def recover(self, slot: int) -> None:
+        if self.slots[slot].device != "cpu":
+            self._stop(slot)
 
     def close(self) -> None:
-        for seat in list(self.pools):
-            self._stop(seat)
+        for slot in list(self.pools):
+            self._stop(slot)
 
-    def _start(self, seat: int) -> None:
-        self.pools[seat] = loky.ProcessPoolExecutor(
+    def _start(self, slot: int) -> None:
+        self.pools[slot] = loky.ProcessPoolExecutor(
             max_workers=1,
             initializer=_settle,
             initargs=(os.getpid(),),
-            env=worker_environment(self.seats[seat].threads)
+            env=worker_environment(self.slots[slot].threads)
             | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15", "PYTHONSAFEPATH": "1"},
         )
         # As a task: loky would wait for ever to hand large `initargs` to a worker that has died.
         with _stop_signals_held():
-            self.pools[seat].submit(_keep, self.data)
+            self.pools[slot].submit(_keep, self.data)
 
-    def _stop(self, seat: int) -> None:
-        self.pools.pop(seat).shutdown(kill_workers=True)
+    def _stop(self, slot: int) -> None:
+        self.pools.pop(slot).shutdown(kill_workers=True)
 
 
 class InProcess:
@@ -98,18 +97,18 @@ class InProcess:
 
     slice_seconds = Processes.slice_seconds
 
-    def __init__(self, compute: Compute, data: Prepared) -> None:
-        self.seats, self.data = local_seats(replace(compute, workers=1)), data
+    def __init__(self, compute: Compute, data: Datasets) -> None:
+        self.slots, self.data = local_slots(replace(compute, workers=1)), data
 
-    def submit(self, seat: int, work: Callable[..., Result], *args: Any) -> Future[Result]:
+    def submit(self, slot: int, work: Callable[..., Result], *args: Any) -> Future[Result]:
         future: Future[Result] = Future()
         try:
-            future.set_result(work(self.data, self.seats[seat], *args))
+            future.set_result(work(self.data, self.slots[slot], *args))
         except (Exception, SystemExit) as error:
             future.set_exception(error)
         return future
 
-    def recover(self, seat: int) -> None:
+    def recover(self, slot: int) -> None:
         pass
 
     def close(self) -> None:
@@ -130,10 +129,10 @@ def _stop_signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-_data: Prepared
+_data: Datasets
 
 
-def _keep(data: Prepared) -> None:
+def _keep(data: Datasets) -> None:
     global _data
     _data = data
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ...models import stock_torch
 from ...protocols.errors import InputError
-from ..store.files import write_atomically
+from ...protocols.writing import write_atomically
 from .trained import Trained
 
 TOLERANCE = 1e-4  # of each output channel's spread

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import safetensors.torch
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import nn
@@ -20,9 +19,9 @@ from ...protocols.record import Record, Run
 from ...protocols.scaling import Scaler
 from ...protocols.sources import read_recording
 from ...protocols.sources.objects import as_numbers
-from ..store import WEIGHTS, read_checked, read_run
+from ..store import WEIGHTS, model_files, read_run
 from ..store.runs import RECORD
-from ..sweep.jobs import shape_of
+from ..training.setup import rebuild
 from ..training.windows import EVALUATION_BATCH
 
 
@@ -40,7 +39,8 @@ class Trained:
     @property
     def scalers(self) -> list[Scaler]:
         """For the inputs and for the outputs."""
-        return [getattr(self.record.scalers, group) for group in self.record.task.groups]
+        columns, scaler = self.record.task.columns(self.record.data), self.record.scalers.joined
+        return [scaler.of_columns(columns.window), scaler.of_columns(columns.targets)]
 
     def predict(self, history: ArrayLike | Sequence[pd.DataFrame]) -> NDArray[np.float64]:
         """(n, history, inputs) -> (n, horizon, outputs), both in physical units.
@@ -136,11 +136,7 @@ def load(run: str | Path, plugins: str | Path | Iterable[str | Path] = ()) -> Tr
 
 def revive(run: Run) -> Trained:
     record = run.record
-    weights = safetensors.torch.load(read_checked(run.folder, WEIGHTS, record.files[WEIGHTS]))
-    with torch.random.fork_rng(devices=[]):
-        model = adapter_of(run).build(shape_of(record), record.hyperparameters)
-    model.load_state_dict(weights)
-    return Trained(record, model.eval())
+    return Trained(record, rebuild(adapter_of(run), record, record.scalers, model_files(run)).model)
 
 
 def adapter_of(run: Run) -> Adapter:

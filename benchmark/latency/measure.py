@@ -13,7 +13,7 @@ from ...models.kernels.core.dispatch import gpu_kernels_enabled
 from ...models.registry import canonical
 from ...protocols.errors import InputError, unknown
 from ...protocols.record import Latency, Run, Timing
-from ..executors import Compute, Seat
+from ..executors import Compute, Slot
 from ..machine import describe_machine
 from ..sweep.progress import console, duration
 from ..training.setup import arithmetic
@@ -39,7 +39,7 @@ def measure(
     """One record for a CPU thread and, with `auto`, one for the first card. Nothing is stored."""
     reference = _baseline(subjects, baseline)
     cells = _cells(subjects, reference)
-    best = Compute(device).seats(1, torch.cuda.device_count())[0].device
+    best = Compute(device).slots(1, torch.cuda.device_count())[0].device
     devices = dict.fromkeys(["cpu", best] if device == "auto" else [best])
     with redirect_stdout(sys.stderr):
         return [_on_device(cells, reference, each) for each in devices]
@@ -87,7 +87,7 @@ def _on_device(cells: Sequence[Sequence[Subject]], baseline: Subject, device: st
             timings += _contest(trials, baseline.label, parameters)
     return Latency(
         measured=datetime.now(UTC),
-        machine=describe_machine(Seat(device, threads=1, workers=1)),
+        machine=describe_machine(Slot(device, threads=1, workers=1)),
         history=baseline.history,
         kinematics=baseline.channels["kinematics"],
         loads=baseline.channels["loads"],

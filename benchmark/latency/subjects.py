@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from ...models import Shape
 from ...models.registry import Adapter
 from ...protocols.episodes import DataInfo, Group
-from ...protocols.record import Results, Run, RunSpec
+from ...protocols.record import Results, Run
+from ...protocols.record.identity import variant_of
 from ...protocols.settings import Protocol, check_horizons
 from ...protocols.sources.wing import KINEMATICS, LOADS
 from ...protocols.task import Task
@@ -94,12 +95,8 @@ def untrained(
     subjects = []
     for each, (task, horizon) in product(resolve(models, protocol), cells):
         # The id that its runs have, or will have, so that tables can show their accuracy.
-        variant = RunSpec.model_construct(
-            model=each.adapter.name,
-            model_revision=each.adapter.version,
-            hyperparameters=dict(each.hyperparameters),
-            train=protocol.train.model_copy(update={"learning_rate": each.learning_rate}),
-        ).variant
+        rate = None if each.find_rate else each.learning_rate
+        variant = variant_of(each.adapter.name, each.adapter.version, each.hyperparameters, rate)
         model = each.label, variant, each.adapter, each.hyperparameters
         subjects.append(Subject(*model, protocol.history, channels, task, horizon))
     return subjects

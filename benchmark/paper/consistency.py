@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Self
 
 from torch import nn
 
+from ...models import Shape
 from ...protocols.errors import InputError
-from ...protocols.record import FineTune, Results, RunSpec
+from ...protocols.record import Results, RunSpec
 from ...protocols.schema import validate
 from ...protocols.settings import FineTuneSettings
 from ...reports.paper import condition_label
 from ..inference.trained import revive
-from ..sweep.jobs import Job, shape_of
+from ..sweep.jobs import Job
 from ..sweep.sweep import Sweep
 from ..sweep.variants import resolve
+from .fine_tuning import Consistency
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ class ConsistencyStudy:
             raise InputError("finetune.force_weight must be above 0: the control always runs")
         if sweep.protocol.history < 2:
             raise InputError("forward consistency needs a history of at least 2 samples")
-        sweep.data.require_windows(2)  # the predicted state, and the load after it
+        sweep.dataset.require_windows(2)  # the predicted state, and the load after it
 
         def varied(key: str, value: float) -> FineTuneSettings:
             option = f"--{key.replace('_', '-')}s"
@@ -91,7 +93,7 @@ class ConsistencyStudy:
         """Fine-tuning from untrained parents, to estimate its time. Never to be executed."""
         return _with_parents(
             self.families,
-            lambda job: job.adapter.build(shape_of(job.spec), job.spec.hyperparameters),
+            lambda job: job.adapter.build(_shape(job.spec), job.spec.hyperparameters),
         )
 
 
@@ -102,21 +104,32 @@ def fine_tuning(pretrained: Job, surrogate: Job, settings: FineTuneSettings) -> 
         "max_steps": min(settings.steps, train.max_steps or settings.steps),
         "learning_rate": train.learning_rate * settings.rate_factor,
     }
-    parents = {"pretrained": pretrained.spec.name, "surrogate": surrogate.spec.name}
-    fields = {name: getattr(pretrained.spec, name) for name in RunSpec.model_fields} | {
-        "train": train.model_copy(update=budget),
-        "finetune": FineTune.model_validate(settings.model_dump() | parents),
-    }
-    return replace(pretrained, spec=RunSpec.model_validate(fields), label=_label(settings))
+    spec = pretrained.spec.changed(
+        train=train.model_copy(update=budget),
+        parents=(pretrained.spec.name, surrogate.spec.name),
+        objective=settings.model_dump(),
+    )
+    return replace(pretrained, spec=spec, label=_label(settings))
 
 
 def _with_parents(families: Iterable[Family], model_of: Callable[[Job], nn.Module]) -> list[Job]:
     once = cache(model_of)
     return [
-        replace(job, parents=(once(family.pretrained), once(family.surrogate)))
+        replace(
+            job,
+            objective=partial(
+                Consistency.continuing, once(family.pretrained), once(family.surrogate)
+            ),
+        )
         for family in families
         for job in family.tuned
     ]
+
+
+def _shape(spec: RunSpec) -> Shape:
+    return Shape(
+        spec.history, len(spec.task.inputs(spec.data)), 1, len(spec.task.targets(spec.data))
+    )
 
 
 def _label(settings: FineTuneSettings) -> str:

@@ -9,7 +9,8 @@ from ...protocols.errors import InputError
 from ...protocols.partition import Partition
 from ...protocols.record import Diagnosis, Run
 from ..inference.trained import revive
-from ..training.setup import arithmetic, windows_of
+from ..training.setup import arithmetic
+from ..training.windows import Windows
 
 TINY = 1e-30
 
@@ -30,8 +31,8 @@ def diagnose(run: Run, episodes: Episodes) -> Diagnosis:
             f"'{episodes.info.name}' has other contents. Give that data with --data."
         )
     by_id = {each.id: each for each in episodes.items}
-    test = Partition.of([by_id[each] for each in record.split.test], record.scalers)
-    model, windows = revive(run).model, windows_of(test, record, "cpu")
+    test = Partition.of([by_id[each] for each in record.split.test], record.scalers.joined)
+    model, windows = revive(run).model, Windows.of(test, record, "cpu")
     assert isinstance(model, BCSGRU)
 
     batches = []

@@ -16,12 +16,12 @@ from torch.nn import functional as F
 
 from ...models.builtin.bcs_gru import BCSGRU
 from ...models.builtin.gru import GRU
-from ...protocols.partition import Partition
-from ...protocols.prepared import Prepared
-from ...protocols.record import FineTune, RunSpec, Task
-from ..store.files import checksum
+from ...protocols.record import RunSpec
+from ...protocols.schema import checksum
+from ...protocols.settings import FineTuneSettings
 from ..training.loop import weights_of
 from ..training.objective import Objective
+from ..training.setup import seed_everything
 from ..training.windows import Windows, gather
 
 # Window starts -> the surrogate's state after their context, (layers, batch, width).
@@ -32,9 +32,9 @@ MAX_REMEMBERED = 2**20  # windows: 256 MiB for the default surrogate
 _shared: dict[tuple[object, ...], tuple[Recall, Recall]] = {}
 
 
-def aligned_windows(partition: Partition, history: int, device: str) -> Windows:
-    """The inverse task's one-step windows that also have the load after their target."""
-    return replace(Windows.of(partition, Task.INVERSE, history, 2, device), horizon=1)
+def aligned(windows: Windows) -> Windows:
+    """Those of the inverse task's one-step windows that also have the load after their target."""
+    return replace(windows, starts=windows.starts[:-1][windows.starts.diff() == 1])
 
 
 def context(windows: Windows, starts: Tensor) -> Tensor:
@@ -87,17 +87,22 @@ class Consistency(Objective):
     surrogate_seal: str
     recall_train: Recall
     recall_validation: Recall
-    settings: FineTune
+    settings: FineTuneSettings
     spectral_only: bool = False
 
     @classmethod
-    def of(
-        cls, spec: RunSpec, pretrained: nn.Module, surrogate: nn.Module, data: Prepared, device: str
+    def continuing(
+        cls,
+        pretrained: nn.Module,
+        surrogate: nn.Module,
+        spec: RunSpec,
+        model: nn.Module,
+        train: Windows,
+        validation: Windows,
     ) -> Self:
-        assert spec.finetune and isinstance(pretrained, BCSGRU) and isinstance(surrogate, GRU)
-        train, validation = (
-            aligned_windows(each, spec.history, device) for each in (data.train, data.validation)
-        )
+        assert isinstance(model, BCSGRU) and isinstance(surrogate, GRU)
+        seed_everything(spec.random_seed)
+        train, validation, device = aligned(train), aligned(validation), train.starts.device
         validation = validation.subsample(spec.train.validation_windows)
         frozen, sealed = (
             deepcopy(surrogate).to(device).eval().requires_grad_(False),
@@ -112,11 +117,16 @@ class Consistency(Objective):
                 remember(frozen, train, visited),
                 remember(frozen, validation, validation.starts),
             )
-        model = deepcopy(pretrained).to(device)
-        return cls(model, train, validation, frozen, sealed, *_shared[key], spec.finetune)
+        model.load_state_dict(pretrained.state_dict())
+        settings = FineTuneSettings.model_validate(spec.objective)
+        return cls(model, train, validation, frozen, sealed, *_shared[key], settings)
 
     def loss(self, starts: Tensor) -> Tensor:
         return self._total(self.train, self.recall_train, starts)
+
+    def backward(self, starts: Tensor) -> Tensor:
+        (loss := self.loss(starts)).backward()
+        return loss.detach()
 
     @torch.no_grad()
     def validate(self) -> float:

@@ -11,24 +11,25 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 
 from ...models.builtin.gru import GRU
+from ...protocols.dataset import Dataset
 from ...protocols.episodes import Episodes
 from ...protocols.metrics import score, score_episodes
-from ...protocols.prepared import Prepared
-from ...protocols.record import ForceErrors, Judge, Results
+from ...protocols.record import ForceErrors, Judge, Results, RunSpec
 from ...protocols.schema import digest
 from ...protocols.simulator import loads_after_substitution, wing_loads
 from ...protocols.simulator.dataset import NOISE_SHARE, VERSION
 from ...protocols.simulator.flow import STENCIL
 from ...protocols.sources.wing import KINEMATICS, LOADS
+from ...protocols.writing import write_atomically
 from ..inference.trained import revive
 from ..store import WEIGHTS
-from ..store.files import write_atomically
 from ..sweep.progress import console
 from ..sweep.sweep import Sweep
 from ..training.objective import errors
-from ..training.setup import arithmetic, windows_of
+from ..training.setup import arithmetic
+from ..training.windows import Windows
 from .consistency import ConsistencyStudy
-from .fine_tuning import aligned_windows, context, next_loads, remember, respond
+from .fine_tuning import aligned, context, next_loads, remember, respond
 
 # Raise it when a change here changes scores, so that stored ones are not reused.
 REVISION = 1
@@ -41,8 +42,9 @@ def force_errors(
     sweep: Sweep, study: ConsistencyStudy, results: Results
 ) -> dict[Judge, dict[str, ForceErrors]]:
     """By judge and run. A surrogate's name stands for the oracle: the measured state itself."""
-    court = Court(sweep.data, sweep.episodes, results)
-    physics = follows_the_simulator(sweep.episodes, sweep.data.split.test)
+    inverse = study.families[0].pretrained.spec
+    court = Court(sweep.dataset, inverse, results)
+    physics = follows_the_simulator(sweep.dataset.episodes, inverse.split.test)
     surrogates = [family.surrogate.spec.name for family in study.families]
     found: dict[Judge, dict[str, ForceErrors]] = {}
 
@@ -95,15 +97,19 @@ def follows_the_simulator(episodes: Episodes, ids: Sequence[str]) -> bool:
 class Court:
     """The test windows. Each run predicts once, and each surrogate reads its contexts once."""
 
-    def __init__(self, data: Prepared, episodes: Episodes, results: Results) -> None:
-        self.data, self.episodes, self.runs = data, episodes, results.runs
-        self.windows = aligned_windows(data.test, data.history, "cpu")
+    def __init__(self, dataset: Dataset, spec: RunSpec, results: Results) -> None:
+        self.data, self.episodes, self.runs = (
+            dataset.prepare(spec.split),
+            dataset.episodes,
+            results.runs,
+        )
+        self.windows = aligned(Windows.of(self.data.test, spec, "cpu"))
         self.states, self.responder = cache(self._states), cache(self._responder)
 
     def score(self, judge: Judge, run: str, panel: Sequence[str]) -> ForceErrors:
         """The errors of a panel of several forward runs are pooled."""
         if judge == "standalone":
-            ordinary = windows_of(self.data.test, self.runs[run].record, "cpu")
+            ordinary = Windows.of(self.data.test, self.runs[run].record, "cpu")
             found = errors(self._model(run), replace(ordinary, starts=self.windows.starts + 1))
         else:
             judges = [self._physics] if judge == "physics" else map(self.responder, panel)
@@ -116,7 +122,7 @@ class Court:
 
     @cached_property
     def _counts(self) -> dict[str, int]:
-        return self.data.test.counts(self.data.history + 2)
+        return self.data.test.counts(self.windows.history + 2)
 
     def _model(self, run: str) -> nn.Module:
         return revive(self.runs[run]).model
@@ -144,14 +150,14 @@ class Court:
         return responder
 
     def _physics(self, states: Tensor) -> Tensor:
-        scalers, rate_hz = self.data.scalers, self.data.info.rate_hz
+        scalers, rate_hz = self.data.scalers, self.episodes.info.rate_hz
         assert rate_hz
         motions = {each.id: each.kinematics for each in self.episodes.items}
         parts = states[:, 0].split(list(self._counts.values()))
         loads = [
             loads_after_substitution(
                 motions[episode],
-                self.data.history + np.arange(len(part)),
+                self.windows.history + np.arange(len(part)),
                 scalers.kinematics.unscale(part.numpy()),
                 rate_hz,
             )

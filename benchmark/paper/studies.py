@@ -51,9 +51,9 @@ class Studies:
                 results = sweep.execute(ready)
             forces = Forces(force_errors(sweep, study, results), study.principal, study.control)
         for _, run in _finished(parts.get("diagnostics", ()), results):
-            diagnosis = diagnose(run, sweep.episodes) if has_a_correction(run) else None
+            diagnosis = diagnose(run, sweep.dataset.episodes) if has_a_correction(run) else None
         latencies = _latencies(sweep, _finished(parts.get("efficiency", ()), results), results)
-        plans = {name: sweep.plan(jobs) for name, jobs in parts.items()}
+        plans = {name: sweep.plans(jobs)[0] for name, jobs in parts.items()}
         stored = read_results(sweep.store.folder)
         return Findings(stored, plans, forces, diagnosis, latencies)
 

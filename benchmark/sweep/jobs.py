@@ -1,6 +1,7 @@
 """A run as a worker receives it."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pickle import PicklingError
@@ -8,10 +9,14 @@ from pickle import PicklingError
 import cloudpickle
 from torch import nn
 
-from ...models import Shape
 from ...models.registry import Adapter
 from ...protocols.errors import InputError
 from ...protocols.record import Planned, RunSpec, Study
+from ..training.objective import Objective
+from ..training.windows import Windows
+
+# From the seeded model and all training and validation windows, what a run minimises.
+MakeObjective = Callable[[RunSpec, nn.Module, Windows, Windows], Objective]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +26,7 @@ class Job:
     label: str
     study: Study
     protocol: str
-    # The stored models that `spec.finetune` names: the pretrained one and the surrogate.
-    parents: tuple[nn.Module, nn.Module] | None = None
+    objective: MakeObjective = Objective.of  # a study's own has its settings in `spec.objective`
 
     @property
     def planned(self) -> Planned:
@@ -30,7 +34,8 @@ class Job:
 
     def __str__(self) -> str:
         spec = self.spec
-        return f"{self.label} {spec.task} H={spec.horizon} seed {spec.seed}"
+        part = f" fold {spec.fold.index}" if spec.fold else "" if spec.split.test else " refit"
+        return f"{self.label} {spec.task} H={spec.horizon} seed {spec.seed}{part}"
 
     @cached_property
     def packed(self) -> bytes:
@@ -49,8 +54,3 @@ class Job:
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
-
-
-def shape_of(spec: RunSpec) -> Shape:
-    inputs, outputs = len(spec.task.inputs(spec.data)), len(spec.task.targets(spec.data))
-    return Shape(spec.history, inputs, spec.horizon, outputs)

@@ -63,6 +63,10 @@ class Progress:
         self.bars.update(self.rows[job], completed=share)
         self._heartbeat(f"{job}: {share:.0%}")
 
+    def set_aside(self, job: Job, share: float) -> None:
+        self._account(job, share)
+        self.bars.remove_task(self.rows.pop(job))
+
     def waiting_for_others(self, count: int) -> None:
         self._heartbeat(f"waiting for {count} runs that other processes are training")
 

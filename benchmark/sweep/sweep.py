@@ -1,28 +1,30 @@
-"""One data set, protocol and result folder, through which every study runs its jobs."""
+"""Data sets, a protocol and a result folder, through which every command runs its jobs."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
-from ...models.hyperparameters import defaults_of
 from ...models.plugins.loading import load_plugins
+from ...protocols.dataset import Dataset
 from ...protocols.errors import InputError
-from ...protocols.prepared import prepare
-from ...protocols.record import Plan, Results, Run, RunSpec, Study, Task
+from ...protocols.record import Plan, Results, Run, Study, Task
 from ...protocols.settings import load_protocol
 from ...protocols.sources import load_data
+from ...reports import Selection, main_tables, to_text, write_tables
+from .. import defaults
 from ..executors import Compute, Executor, open_executor
 from ..store import Store, read_results
-from .jobs import Job, shape_of
+from .grid import grid_jobs
+from .jobs import Job
 from .progress import Progress, console, duration
+from .reuse import Stock
 from .schedule import Scheduler, estimate_seconds
 from .variants import Variant
-
-# Raise it when a change to training or scoring changes results.
-TRAINER_REVISION = 1
 
 
 class Sweep:
@@ -31,7 +33,7 @@ class Sweep:
     def __init__(
         self,
         *,
-        data: Any,
+        data: Sequence[Any],
         protocol: str | Path,
         overrides: Mapping[str, Any],
         plugins: Iterable[str | Path],
@@ -41,11 +43,10 @@ class Sweep:
     ) -> None:
         load_plugins(plugins)
         self.protocol = load_protocol(protocol, overrides)
-        self.episodes = load_data(data)
-        self.data = prepare(self.episodes, self.protocol)
         self.compute, self.store, self.command = compute, Store(out), command
-        for note in self.data.notes:
-            console.print(f"Note: {note}")
+        self.datasets: dict[str, Dataset] = {}
+        for source in data:
+            self._add(Dataset.of(load_data(source), self.protocol))
 
     def __enter__(self) -> Self:
         return self
@@ -56,59 +57,88 @@ class Sweep:
 
     @cached_property
     def executor(self) -> Executor:
-        return open_executor(self.compute, self.data)
+        return open_executor(self.compute, self.datasets)
+
+    @property
+    def dataset(self) -> Dataset:
+        """For commands that take a single one."""
+        first, *others = self.datasets.values()
+        if others:
+            raise InputError("this command takes one --data")
+        return first
 
     def jobs(
         self,
-        variants: Iterable[Variant],
-        tasks: Iterable[str],
-        horizons: Iterable[int],
-        seeds: Iterable[int],
+        variants: Sequence[Variant],
+        tasks: Iterable[str] | None,
+        horizons: Iterable[int] | None,
+        seeds: Iterable[int] | None,
         study: Study = "benchmark",
     ) -> list[Job]:
-        """One job for each combination, checked as far as can be without training."""
-        grid = product(
-            variants, map(Task.named, tasks), map(self._horizon, horizons), map(_seed, seeds)
-        )
-        jobs = [self._job(*cell, study) for cell in dict.fromkeys(grid)]
+        """One for each combination, data set and fold. None stands for the data's own defaults."""
+        jobs: list[Job] = []
+        for dataset in self.datasets.values():
+            usual = {"tasks": defaults.TASKS, "horizons": defaults.HORIZONS}
+            suggested = usual | dict(dataset.episodes.suggested)
+            cells = product(
+                map(Task.named, suggested["tasks"] if tasks is None else tasks),
+                suggested["horizons"] if horizons is None else horizons,
+                # The folds already draw different weights and batches, so one seed is enough.
+                defaults.SEEDS[: 1 if dataset.splits[1:] else None] if seeds is None else seeds,
+            )
+            jobs += grid_jobs(dataset, self.protocol, variants, [*dict.fromkeys(cells)], study)
         if not jobs:
             raise InputError("nothing to run: give at least one model, task, horizon and seed")
-        shapes = {(job.spec.variant, job.spec.task, job.spec.horizon): job for job in jobs}
-        for job in shapes.values():
-            _check_settings(job)
         return jobs
 
     def execute(self, jobs: Sequence[Job]) -> Results:
-        """Train the jobs that the store lacks, and return all that it then holds."""
-        stored, pending = self._take_stock(jobs)
-        executor = self.executor if pending else None  # a bad device is refused before any writing
-        self.store.add_plan(self.plan(jobs))
-        reused = len(stored)
-        if executor:
-            workers = min(len(executor.seats), len(pending))
-            console.print(
-                f"Runs to train: {len(pending)} (already stored: {reused}). Workers: {workers}."
-            )
-            costs = estimate_seconds(executor, pending)
-            with Progress(costs, workers) as progress:
-                longest_first = sorted(pending, key=costs.__getitem__, reverse=True)
-                Scheduler(executor, self.store, progress).execute(longest_first)
-        else:
-            console.print(f"Nothing to train: all runs are already stored ({reused}).")
-        return read_results(self.store.folder, checked=stored.values())
-
-    def plan(self, jobs: Sequence[Job]) -> Plan:
-        return Plan(
-            created=datetime.now(UTC),
-            command=self.command,
-            data=self.data.info,
-            protocol=self.protocol.name,
-            runs=tuple(job.planned for job in jobs),
+        """Train the jobs that the store lacks, bring its tables up to date, and return it all."""
+        stock = Stock.of(self.store, jobs)
+        executor = self.executor if stock.pending else None  # refuses a bad device before writing
+        for plan in self.plans(jobs):
+            self.store.add_plan(plan)
+        stock.store_anew()
+        if not executor:
+            console.print(f"Nothing to train: all runs are already stored ({len(stock.stored)}).")
+            return self._publish(stock, {})
+        workers = min(len(executor.slots), len(stock.pending))
+        console.print(
+            f"Runs to train: {len(stock.pending)} (already stored: {len(stock.stored)}). "
+            f"Workers: {workers}."
         )
+        costs = estimate_seconds(executor, stock.pending)
+        if self.protocol.train.schedule == "auto":
+            console.print(self._outlook(costs))
+        with Progress(costs, workers) as progress:
+            scheduler = Scheduler(executor, stock, progress, partial(self._show, stock, jobs))
+            try:
+                scheduler.execute(sorted(stock.pending, key=costs.__getitem__, reverse=True))
+            except KeyboardInterrupt:
+                self._publish(stock, scheduler.provisional)
+                raise
+        return self._publish(stock, {})
+
+    def plans(self, jobs: Sequence[Job]) -> list[Plan]:
+        """One for each data set that the jobs use."""
+        return [
+            Plan(
+                created=datetime.now(UTC),
+                command=self.command,
+                data=self.datasets[name].info,
+                protocol=self.protocol.name,
+                runs=tuple(job.planned for job in jobs if job.spec.data.name == name),
+            )
+            for name in dict.fromkeys(job.spec.data.name for job in jobs)
+        ]
+
+    def tables(self, jobs: Sequence[Job], results: Results) -> str:
+        """The main tables of just these jobs, for the terminal."""
+        selections = (Selection(plan=plan) for plan in self.plans(jobs))
+        return "\n\n".join(to_text(t) for each in selections for t in main_tables(results, each))
 
     def preview(self, jobs: Sequence[Job]) -> str:
         """The runs and the time that they would take here. Nothing is written."""
-        _, pending = self._take_stock(jobs)
+        pending = Stock.of(self.store, jobs).pending
         costs = estimate_seconds(self.executor, pending) if pending else {}
         by_name = {job.spec.name: f"about {duration(cost)}" for job, cost in costs.items()}
         labels = {job.spec.name: job.label for job in jobs}
@@ -117,51 +147,43 @@ class Sweep:
         ]
         summary = f"{len(labels)} runs, {len(pending)} to train"
         if costs:
-            workers = len(self.executor.seats)
-            seconds = max(sum(costs.values()) / workers, *costs.values())
-            summary += f": about {duration(seconds)} for the full budget (workers: {workers})"
+            workers = len(self.executor.slots)
+            summary += f": about {self._duration(costs)} for the full budget (workers: {workers})"
         return "\n".join([*lines, f"{summary}."])
 
-    def _take_stock(self, jobs: Sequence[Job]) -> tuple[dict[str, Run], list[Job]]:
-        """The stored runs, and a job for each missing one, even if two labels ask for it."""
-        distinct = {job.spec.name: job for job in reversed(jobs)}
-        stored = self.store.find(distinct)
-        return stored, [job for name, job in reversed(distinct.items()) if name not in stored]
+    def _add(self, dataset: Dataset) -> None:
+        info = dataset.info
+        for other in (each.info for each in self.datasets.values()):
+            if info.name.casefold() == other.name.casefold():
+                raise InputError(f"two data sets are called '{info.name}': give one another `name`")
+            if info.fingerprint == other.fingerprint:
+                raise InputError(f"'{other.name}' and '{info.name}' are the same data")
+        for split in dataset.splits:
+            dataset.scalers(split)  # refuses a channel that is constant in any fold
+        self.datasets[info.name] = dataset
+        for note in dataset.notes:
+            console.print(f"Note: {note}")
 
-    def _job(self, variant: Variant, task: Task, horizon: int, seed: int, study: Study) -> Job:
-        spec = RunSpec(
-            data=self.data.info,
-            split=self.data.split,
-            history=self.protocol.history,
-            train=self.protocol.train.model_copy(update={"learning_rate": variant.learning_rate}),
-            trainer_revision=TRAINER_REVISION,
-            model=variant.adapter.name,
-            model_revision=variant.adapter.version,
-            hyperparameters=dict(variant.hyperparameters),
-            task=task,
-            horizon=horizon,
-            seed=seed,
-            tested=study != "tuning",
+    def _publish(self, stock: Stock, provisional: Mapping[str, Run]) -> Results:
+        results = read_results(self.store.folder, checked=stock.stored.values())
+        results = replace(results, runs={**provisional, **results.runs})
+        write_tables(results, self.store.folder)
+        return results
+
+    def _show(self, stock: Stock, jobs: Sequence[Job], provisional: Mapping[str, Run]) -> None:
+        console.print(self.tables(jobs, self._publish(stock, provisional)))
+
+    def _outlook(self, costs: Mapping[Job, float]) -> str:
+        words = shlex.split(self.command)
+        kept = [
+            word
+            for before, word in zip(["", *words], words, strict=False)
+            if before != "--protocol" and not word.startswith("--protocol")
+        ]
+        return (
+            f"This takes up to about {self._duration(costs)}, with provisional tables on the way. "
+            f"Stopping loses nothing. For a preview: {shlex.join([*kept, '--protocol', 'quick'])}"
         )
-        return Job(spec, variant.adapter, variant.label, study, self.protocol.name)
 
-    def _horizon(self, horizon: int) -> int:
-        self.data.require_windows(horizon)
-        return horizon
-
-
-def _seed(seed: int) -> int:
-    if not 0 <= seed < 2**32:
-        raise InputError(f"a seed is from 0 to {2**32 - 1} (got {seed})")
-    return seed
-
-
-def _check_settings(job: Job) -> None:
-    """Settings that a constructor refuses are bad input; a plugin's own faults fail its runs."""
-    adapter, settings = job.adapter, job.spec.hyperparameters
-    if adapter.code and settings == defaults_of(adapter.cls):
-        return
-    try:
-        adapter.build(shape_of(job.spec), settings)
-    except Exception as error:
-        raise InputError(f"{job.label} cannot be built with these settings: {error}") from error
+    def _duration(self, costs: Mapping[Job, float]) -> str:
+        return duration(max(sum(costs.values()) / len(self.executor.slots), *costs.values()))

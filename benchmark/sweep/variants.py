@@ -1,12 +1,12 @@
 """From the names and settings that users type to models with every setting resolved."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...models import PAPER_MODELS, ModelError
 from ...models.hyperparameters import arguments, as_json, defaults_of, parameters_of
-from ...models.registry import Adapter, adapters, canonical, lookup
+from ...models.registry import Adapter, adapters, canonical
 from ...protocols.errors import InputError, unknown
 from ...protocols.schema import Frozen, validate
 from ...protocols.settings import Protocol, Rate
@@ -20,6 +20,15 @@ class Variant:
     adapter: Adapter
     learning_rate: float
     hyperparameters: Mapping[str, Any]
+    find_rate: bool = False  # training finds the rate, and `learning_rate` is not used
+    by_fold: Sequence["Variant"] = ()  # if each fold was tuned by itself
+
+
+def lookup(name: str) -> Adapter:
+    if adapter := adapters.get(canonical(name)):
+        return adapter
+    cause = unknown("model", canonical(name), adapters)
+    raise InputError(f"{cause} One of your own needs --plugin FILE.")
 
 
 def settings_by_label(protocol: Protocol) -> dict[str, dict[str, Any]]:
@@ -47,14 +56,22 @@ def resolve(names: Iterable[str], protocol: Protocol) -> list[Variant]:
         key: vary(labels.get(key, key), settings.get(key, {}), protocol)
         for key in [*labels, *settings]
     }
-    return [variants[key] for key in labels]
+    folds = protocol.tuned.models if protocol.tuned else ()
+
+    def with_folds(key: str) -> Variant:
+        chosen = [fold[key] | settings.get(key, {}) for fold in folds if key in fold]
+        return replace(
+            variants[key], by_fold=[vary(labels[key], each, protocol) for each in chosen]
+        )
+
+    return list(map(with_folds, labels))
 
 
 def vary(label: str, settings: Mapping[str, Any], protocol: Protocol) -> Variant:
     changes, prefix = dict(settings), f"models.{canonical(label)}."
     try:
         adapter = lookup(str(changes.pop("model", label)))
-    except ModelError as error:
+    except InputError as error:
         raise InputError(f"{prefix[:-1]}: {error}" if settings else str(error)) from None
     if not label.strip() or adapters.get(canonical(label), adapter) is not adapter:
         raise InputError(f"'{label}' cannot label {adapter.title}: choose a name that no model has")
@@ -73,11 +90,13 @@ def vary(label: str, settings: Mapping[str, Any], protocol: Protocol) -> Variant
     except ModelError as error:
         raise InputError(f"{prefix}{error}") from None
     default = float(f"{adapter.learning_rate * protocol.rate_factor:.10g}")
+    given = own or protocol.train.learning_rate
     return Variant(
         adapter.title if canonical(label) == adapter.name else label,
         adapter,
-        own or protocol.train.learning_rate or default,
+        given or default,
         defaults_of(adapter.cls) | typed,
+        find_rate=protocol.train.schedule == "auto" and not (given or adapter.closed_form),
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections.abc import Mapping
 
 import numpy as np
 import safetensors.torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from .loop import History, Training, weights_of
 
 
-def save(training: Training) -> bytes:
+def save(training: Training, extras: Mapping[str, bytes] | None = None) -> bytes:
     _, numpy_words, *numpy_rest = np.random.get_state()
     plain = {
         "history": training.history.model_dump(),
@@ -19,7 +20,8 @@ def save(training: Training) -> bytes:
         "numpy": ["MT19937", np.asarray(numpy_words).tolist(), *numpy_rest],
     }
     tensors = {
-        "plain": torch.frombuffer(bytearray(json.dumps(plain).encode()), dtype=torch.uint8),
+        "plain": _as_tensor(json.dumps(plain).encode()),
+        **{f"extra.{name}": _as_tensor(each) for name, each in (extras or {}).items()},
         "random": torch.get_rng_state(),
         **{f"now.{name}": each for name, each in weights_of(training.model).items()},
         **{f"best.{name}": each for name, each in training.best_weights.items()},
@@ -30,7 +32,8 @@ def save(training: Training) -> bytes:
     return safetensors.torch.save(tensors)
 
 
-def restore(training: Training, checkpoint: bytes) -> None:
+def restore(training: Training, checkpoint: bytes) -> dict[str, bytes]:
+    """Returns the extras that were saved with it."""
     tensors = safetensors.torch.load(checkpoint)
     plain = json.loads(tensors["plain"].numpy().tobytes())
     names = list(training.best_weights)
@@ -45,8 +48,15 @@ def restore(training: Training, checkpoint: bytes) -> None:
     torch.set_rng_state(tensors["random"])
     if training.loss_sum.is_cuda and "cuda random" in tensors:
         torch.cuda.set_rng_state(tensors["cuda random"])
+    extras = (name for name in tensors if name.startswith("extra."))
+    return {name.removeprefix("extra."): tensors[name].numpy().tobytes() for name in extras}
+
+
+def _as_tensor(content: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(content), dtype=torch.uint8)
 
 
 def _running(training: Training) -> dict[str, Tensor]:
-    running = [training.loss_sum, *training.optimiser.state()]
+    averages = training.average.values if training.average else []
+    running = [training.loss_sum, *training.optimiser.state(), *averages]
     return {f"running.{index}": tensor for index, tensor in enumerate(running)}

@@ -1,74 +1,109 @@
 """Scoring a trained model on the test episodes, and writing down the run."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from math import ceil
 
 import numpy as np
-import safetensors.torch
 from numpy.typing import NDArray
 
-from ...protocols.metrics import score, score_episodes
-from ...protocols.prepared import Prepared
+from ...protocols.dataset import Dataset, Prepared
+from ...protocols.metrics import Scores, quantiles, score, score_episodes
 from ...protocols.record import Details, Example, Machine, Record, RunSpec
-from ..store import WEIGHTS, Finished
+from ..store import Finished
 from ..sweep.jobs import Job
-from .loop import DivergedError, Training
+from .forecaster import Fit, Forecaster
+from .loop import DivergedError
 from .objective import errors
-from .setup import windows_of
+from .windows import Windows
 
-EXAMPLE_SAMPLES = 256
+EXAMPLE_POINTS = 2000
+PROVISIONAL_WINDOWS = 2048
 
 
-def finish(job: Job, training: Training, data: Prepared, device: str, machine: Machine) -> Finished:
-    spec, history, code = job.spec, training.history, job.adapter.code
-    metrics = None
-    details = Details(curve=tuple(history.curve), episodes=(), example=None)
+def finish(
+    job: Job,
+    forecaster: Forecaster,
+    files: Mapping[str, bytes],
+    fit: Fit,
+    dataset: Dataset,
+    data: Prepared,
+    machine: Machine,
+    device: str,
+    provisional: bool = False,
+) -> Finished:
+    """`forecaster` is the one that was loaded back from `files`."""
+    spec, code = job.spec, job.adapter.code
+    metrics, details = None, Details(curve=fit.curve)
     if spec.tested:
-        found = errors(training.model, windows_of(data.test, spec, device))
-        if not np.abs(found).max() < np.sqrt(np.finfo(np.float32).max):
-            raise DivergedError("some errors on the test episodes are not finite")
-        metrics = score(found, getattr(data.scalers, spec.task.groups[1]).std)
-        details = Details(
-            curve=details.curve,
-            episodes=score_episodes(found, data.test.counts(spec.history + spec.horizon)),
-            example=_example(found, spec, data),
-        )
+        metrics, details = _test(forecaster, fit, dataset, data, device, provisional)
+    best = min(fit.curve, key=lambda point: point.validation_loss)
+    rate = fit.found.get("learning_rate", spec.train.learning_rate)
     record = Record(
-        **{name: getattr(spec, name) for name in RunSpec.model_fields},
+        **dict(spec) | {"train": spec.train.model_copy(update={"learning_rate": rate})},
         label=job.label,
         study=job.study,
         protocol=job.protocol,
         plugin=code.origin if code else None,
         scalers=data.scalers,
-        parameters=sum(each.numel() for each in training.model.parameters()),
-        steps=history.step,
-        selected_step=history.best.step,
-        still_improving=training.still_improving,
-        train_windows=training.windows,
-        train_seconds=history.seconds,
-        validation_loss=history.best.validation_loss,
+        parameters=sum(each.numel() for each in forecaster.model.parameters()),
+        steps=fit.steps,
+        selected_step=best.step,
+        found=dict(fit.found),
+        still_improving=fit.still_improving,
+        train_windows=fit.windows,
+        train_seconds=fit.seconds,
+        validation_loss=best.validation_loss,
         metrics=metrics,
+        provisional=provisional,
         machine=machine,
         finished=datetime.now(UTC),
         files={},  # the store adds the checksums
     )
     sources = {f"plugin/{name}": text for name, text in code.files.items()} if code else {}
-    weights = safetensors.torch.save(training.best_weights)
-    return Finished(record, details, {WEIGHTS: weights, **sources})
+    return Finished(record, details, {**files, **sources})
+
+
+def _test(
+    forecaster: Forecaster, fit: Fit, dataset: Dataset, data: Prepared, device: str, sampled: bool
+) -> tuple[Scores, Details]:
+    spec = forecaster.spec
+    length, targets = spec.history + spec.horizon, spec.task.columns(spec.data).targets
+    stride = ceil(len(data.test.starts(length)) / PROVISIONAL_WINDOWS) if sampled else 1
+    found = errors(forecaster.model, Windows.of(data.test, spec, device, stride))
+    if not np.abs(found).max() < np.sqrt(np.finfo(np.float32).max):
+        raise DivergedError("some errors on the test episodes are not finite")
+    example = None if sampled else _example(found, spec, data)
+    own, common = (each.of_columns(targets) for each in (data.scalers.joined, dataset.score_scaler))
+    found *= np.divide(own.std, common.std, dtype=np.float32)
+    moments = (
+        np.stack([own.unscale(mean), variance * np.square(own.std)])
+        for each in data.test.moments(spec.history, spec.horizon)
+        for mean, variance in [each.take(targets, axis=1)]
+    )
+    return score(found, common.std), Details(
+        curve=fit.curve,
+        episodes=score_episodes(found, data.test.counts(length, stride), common.std, moments),
+        example=example,
+        quantiles=quantiles(found) if spec.fold else None,
+    )
 
 
 def _example(found: NDArray[np.float32], spec: RunSpec, data: Prepared) -> Example:
-    """Forecasts end to end from the middle of the longest test piece."""
-    length, group = spec.history + spec.horizon, spec.task.groups[1]
+    """Forecasts end to end along the whole of the longest test piece."""
+    length, targets = spec.history + spec.horizon, spec.task.columns(spec.data).targets
     piece = max(data.test.pieces, key=lambda each: each.samples)
-    skipped = max(0, piece.windows(length) - EXAMPLE_SAMPLES) // 2
-    first = np.searchsorted(data.test.starts(length), piece.offset) + skipped
-    count = min(EXAMPLE_SAMPLES, piece.windows(length))
-    missed = np.concatenate(found[first : first + count : spec.horizon])
-    measured = getattr(data.test, group)[piece.offset + skipped + spec.history :][: len(missed)]
-    scaler = getattr(data.scalers, group)
+    first = np.searchsorted(data.test.starts(length), piece.offset)
+    missed = found[first : first + piece.windows(length) : spec.horizon].reshape(-1, len(targets))
+    measured = data.test.samples[piece.offset + spec.history :][: len(missed), targets]
+    unscale, stride = (
+        data.scalers.joined.of_columns(targets).unscale,
+        ceil(len(missed) / EXAMPLE_POINTS),
+    )
     return Example(
         episode=piece.episode,
-        start=piece.start + skipped + spec.history,
-        measured=scaler.unscale(measured).tolist(),
-        predicted=scaler.unscale(measured + missed).tolist(),
+        start=piece.start + spec.history,
+        stride=stride,
+        measured=unscale(measured[::stride]).tolist(),
+        predicted=unscale((measured + missed)[::stride]).tolist(),
     )

@@ -8,7 +8,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ...models import ModelError
+from ...models.skip import Skip
+from ...protocols.record import RunSpec
 from .windows import Windows
+
+INITIALISING_WINDOWS = 16_384
 
 
 @dataclass(eq=False)
@@ -19,20 +23,26 @@ class Objective:
     train: Windows
     validation: Windows
 
-    def loss(self, starts: Tensor) -> Tensor:
-        history, target = self.train.batch(starts)
-        if callable(own := getattr(self.model, "loss", None)):
-            loss: Tensor = own(history, target)
-            return loss
-        return nn.functional.mse_loss(forecast(self.model, history, target), target)
+    @classmethod
+    def of(
+        cls, spec: RunSpec, model: nn.Module, train: Windows, validation: Windows
+    ) -> "Objective":
+        return cls(model, train, validation.subsample(spec.train.validation_windows))
+
+    @torch.no_grad()
+    def initialise(self) -> None:
+        """Let the model see a sample of the training windows before its first step."""
+        if own := getattr(self.model, "initialise", None):
+            own(self.train.subsample(INITIALISING_WINDOWS))
 
     def backward(self, starts: Tensor) -> Tensor:
         """Give the weights the gradients of the loss, and return it."""
+        model, history, target = self._batch(starts)
         # Never an inherited one: a subclass may compute something else.
-        own = vars(type(self.model)).get("backpropagate")
-        loss: Tensor | None = own(self.model, *self.train.batch(starts)) if own else None
+        own = vars(type(model)).get("backpropagate")
+        loss: Tensor | None = own(model, history, target) if own else None
         if loss is None:
-            loss = self.loss(starts)
+            loss = _loss(model, history, target)
             loss.backward()
         return loss.detach()
 
@@ -42,6 +52,20 @@ class Objective:
     def begin_step(self, step: int, total: int) -> bool:
         """Freeze or release weights for this step, and say whether that changed anything."""
         return False
+
+    def _batch(self, starts: Tensor) -> tuple[nn.Module, Tensor, Tensor]:
+        """The model that learns, its input, and what it should answer."""
+        history, target = self.train.batch(starts)
+        if isinstance(self.model, Skip):
+            return self.model.model, history, self.model.change(history, target)
+        return self.model, history, target
+
+
+def _loss(model: nn.Module, history: Tensor, target: Tensor) -> Tensor:
+    if callable(own := getattr(model, "loss", None)):
+        loss: Tensor = own(history, target)
+        return loss
+    return nn.functional.mse_loss(forecast(model, history, target), target)
 
 
 def forecast(model: nn.Module, history: Tensor, target: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
-"""AdamW with gradient clipping and the learning-rate schedule."""
+"""AdamW with gradient clipping, the course of the learning rate, and averaged weights."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -64,6 +66,32 @@ class AdamW:
     def state(self) -> list[Tensor]:
         """The live tensors: copy into them to restore."""
         return [*self.means, *self.squares, *self.counts]
+
+
+class MovingAverage:
+    """The parameters averaged over about the last twentieth of the steps so far."""
+
+    EVERY = 4  # steps; neighbouring ones differ too little to be worth the time
+
+    def __init__(self, model: nn.Module) -> None:
+        self.parameters: list[Tensor] = [each for each in model.parameters() if each.requires_grad]
+        self.values = [each.detach().clone() for each in self.parameters]
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        """At step 0, the average starts again."""
+        if step == 0:
+            torch._foreach_copy_(self.values, self.parameters)
+        elif step % self.EVERY == 0:
+            torch._foreach_lerp_(self.values, self.parameters, min(1, 20 * self.EVERY / step))
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with torch.no_grad():
+            own = [each.clone() for each in self.parameters]
+            torch._foreach_copy_(self.parameters, self.values)
+            yield
+            torch._foreach_copy_(self.parameters, own)
 
 
 def _real(tensor: Tensor) -> Tensor:

@@ -1,18 +1,21 @@
-"""From a job to a training that is ready for its first step."""
+"""From a job or a stored run to its forecaster."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 
-from ...protocols.partition import Partition
-from ...protocols.prepared import Prepared
+from ...models import Shape
+from ...models.registry import Adapter
+from ...models.skip import Skip
+from ...protocols.dataset import Prepared
 from ...protocols.record import RunSpec
-from ..paper.fine_tuning import Consistency
-from ..sweep.jobs import Job, shape_of
-from .loop import Training
+from ...protocols.scaling import Scalers
+from ..sweep.jobs import Job
+from .forecaster import ClosedForm, Forecaster
+from .network import Network
 from .objective import Objective
 from .windows import Windows
 
@@ -24,8 +27,8 @@ def arithmetic(device: str, threads: int) -> Iterator[None]:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # decaying moments would otherwise slow some CPUs a hundredfold
     try:
-        card = torch.device(device) if device != "cpu" else -1
-        with torch.cuda.device(card), cudnn.flags(True, deterministic=True, allow_tf32=False):
+        gpu = torch.device(device) if device != "cpu" else -1
+        with torch.cuda.device(gpu), cudnn.flags(True, deterministic=True, allow_tf32=False):
             yield
     finally:
         torch.set_flush_denormal(False)
@@ -38,16 +41,54 @@ def seed_everything(seed: int) -> None:
     torch.manual_seed(seed)
 
 
-def windows_of(partition: Partition, spec: RunSpec, device: str) -> Windows:
-    return Windows.of(partition, spec.task, spec.history, spec.horizon, device)
+def shape_of(spec: RunSpec, scalers: Scalers) -> Shape:
+    columns, channels = spec.task.columns(spec.data), spec.data.channels
+    inputs, outputs = (
+        scalers.joined.of_columns(each) for each in (columns.window, columns.targets)
+    )
+    count = len(columns.window)
+    return Shape(
+        history=spec.task.steps(spec.history, spec.horizon),
+        inputs=count,
+        horizon=spec.horizon,
+        outputs=len(columns.targets),
+        future=spec.horizon if spec.task.future else 0,
+        feedback=tuple(range(count - len(columns.feedback), count)),
+        input_names=tuple(channels[each].name for each in columns.window),
+        output_names=tuple(channels[each].name for each in columns.targets),
+        rate_hz=spec.data.rate_hz,
+        input_mean=inputs.mean,
+        input_std=inputs.std,
+        output_mean=outputs.mean,
+        output_std=outputs.std,
+    )
 
 
-def start(job: Job, data: Prepared, device: str) -> Training:
+def build(adapter: Adapter, spec: RunSpec, scalers: Scalers) -> Forecaster:
+    """An untrained forecaster on the CPU."""
+    shape = shape_of(spec, scalers)
+    model = adapter.build(shape, spec.hyperparameters)
+    if adapter.closed_form:
+        return ClosedForm(model, spec)
+    wants_skip = shape.feedback and getattr(model, "feedback_skip", True) is not False
+    return Network(Skip(model, shape) if wants_skip else model, spec)
+
+
+def rebuild(
+    adapter: Adapter, spec: RunSpec, scalers: Scalers, files: Mapping[str, bytes]
+) -> Forecaster:
+    """A trained forecaster from its files. The caller's random state is left as it was."""
+    with torch.random.fork_rng(devices=[]):
+        forecaster = build(adapter, spec, scalers)
+    forecaster.load(files)
+    forecaster.model.eval()
+    return forecaster
+
+
+def start(job: Job, data: Prepared, device: str) -> tuple[Forecaster, Objective]:
+    """The job's seeded forecaster, and what it is fitted to."""
     spec = job.spec
-    seed_everything(spec.seed)
-    if job.parents:
-        return Training(Consistency.of(spec, *job.parents, data, device), spec.train, spec.seed)
-    model = job.adapter.build(shape_of(spec), spec.hyperparameters).to(device)
-    train = windows_of(data.train, spec, device)
-    validation = windows_of(data.validation, spec, device).subsample(spec.train.validation_windows)
-    return Training(Objective(model, train, validation), spec.train, spec.seed)
+    seed_everything(spec.random_seed)
+    forecaster = build(job.adapter, spec, data.scalers)
+    train, validation = (Windows.of(each, spec, device) for each in (data.train, data.validation))
+    return forecaster, job.objective(spec, forecaster.model.to(device), train, validation)

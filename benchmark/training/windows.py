@@ -9,30 +9,38 @@ import torch
 from torch import Tensor
 
 from ...protocols.partition import Partition
-from ...protocols.task import Task
+from ...protocols.record import RunSpec
 
 EVALUATION_BATCH = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """Window `s` reads `inputs[s : s + history]` and predicts the `horizon` targets after it."""
+    """Window `s` reads `inputs[s : s + history]` and predicts the `horizon` targets after it.
+
+    With `future`, it reads on over the horizon, where its last `feedback` channels are held.
+    """
 
     inputs: Tensor
     targets: Tensor
     starts: Tensor
     history: int
     horizon: int
+    future: bool = False
+    feedback: int = 0
     evaluation_batch: int = EVALUATION_BATCH
 
     @classmethod
-    def of(cls, partition: Partition, task: Task, history: int, horizon: int, device: str) -> Self:
+    def of(cls, partition: Partition, spec: RunSpec, device: str, stride: int = 1) -> Self:
+        columns = spec.task.columns(spec.data)
         arrays = (
-            *(getattr(partition, group) for group in Task(task).groups),
-            partition.starts(history + horizon),
+            partition.samples.take(columns.window, axis=1),
+            partition.samples.take(columns.targets, axis=1),
+            partition.starts(spec.history + spec.horizon, stride),
         )
-        inputs, targets, starts = (torch.tensor(array, device=device) for array in arrays)
-        return cls(inputs, targets, starts, history, horizon)
+        inputs, targets, starts = (torch.from_numpy(each).to(device) for each in arrays)
+        sizes = spec.history, spec.horizon
+        return cls(inputs, targets, starts, *sizes, spec.task.future, len(columns.feedback))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -42,7 +50,10 @@ class Windows:
         return map(self.batch, self.starts.split(self.evaluation_batch))
 
     def batch(self, starts: Tensor) -> tuple[Tensor, Tensor]:
-        history = gather(self.inputs, starts, self.history)
+        history = gather(self.inputs, starts, self.history + self.future * self.horizon)
+        if self.future and self.feedback:
+            past = history[..., -self.feedback :]
+            past[:, self.history :] = past[:, self.history - 1, None].clone()
         return history, gather(self.targets, starts, self.horizon, offset=self.history)
 
     def subsample(self, count: int | None) -> Self:

@@ -7,94 +7,112 @@ touch the result folder, and one can be killed or lost at any moment.
 import re
 import sys
 import traceback
+from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
-from timeit import repeat, timeit
+from functools import lru_cache, partial
+from timeit import repeat
 
 import cloudpickle
+import torch
 
-from ...protocols.prepared import Prepared
+from ...models import ModelError
+from ...protocols.dataset import Dataset
 from ...protocols.record import Failure
-from ..executors import Seat
+from ..executors import Datasets, Slot
 from ..machine import describe_machine
 from ..store import Finished
 from ..sweep.jobs import Job
-from . import checkpoint
 from .finish import finish
-from .loop import Training
-from .objective import errors
-from .setup import arithmetic, start
+from .forecaster import Fit, Forecaster, Paused
+from .objective import Objective, errors
+from .setup import arithmetic, rebuild, seed_everything, start
+
+_prepare = lru_cache(maxsize=1)(Dataset.prepare)
+# What this process last paused, by the checkpoint it gave. Carrying on spares restoring it.
+_last_paused: dict[bytes, tuple[Forecaster, Objective]] = {}
 
 
 @dataclass(frozen=True)
-class Paused:
+class Report:
+    """Of a run that has more to do."""
+
     checkpoint: bytes
-    share: float  # of the budget
-
-
-# The training that this process last paused, by the checkpoint it gave.
-_paused: dict[bytes, Training] = {}
+    share: float  # of the most that is to be done
+    provisional: Finished | None
 
 
 def advance(
-    data: Prepared, seat: Seat, packed: bytes, state: bytes | None, seconds: float
-) -> Paused | Finished | Failure:
-    """Carry a run on from its checkpoint `state` for about `seconds`."""
+    datasets: Datasets, slot: Slot, packed: bytes, checkpoint: bytes | None, seconds: float
+) -> Report | Finished | Failure:
+    """Carry a run on from its checkpoint for about `seconds`."""
     job: Job = cloudpickle.loads(packed)
-    training = _paused.get(state or b"")
-    _paused.clear()
+    dataset, paused = datasets[job.spec.data.name], _last_paused.get(checkpoint or b"")
+    _last_paused.clear()
     try:
-        with arithmetic(seat.device, seat.threads), redirect_stdout(sys.stderr):
-            if training is None:
-                training = start(job, data, seat.device)
-                if state:
-                    checkpoint.restore(training, state)
-            training.advance(seconds)
-            if training.done:
-                return finish(job, training, data, seat.device, describe_machine(seat))
-            state = checkpoint.save(training)
+        with arithmetic(slot.device, slot.threads), redirect_stdout(sys.stderr):
+            data = _prepare(dataset, job.spec.split)
+            forecaster, objective = paused or start(job, data, slot.device)
+            outcome = forecaster.fit(objective, checkpoint, seconds)
+            where = dataset, data, describe_machine(slot), slot.device
+
+            def loaded_back(files: Mapping[str, bytes]) -> Forecaster:
+                # Unpacked anew and under another seed, so that nothing but the files carries over.
+                seed_everything(job.spec.random_seed ^ 1)
+                loaded = rebuild(cloudpickle.loads(packed).adapter, job.spec, data.scalers, files)
+                loaded.model.to(slot.device)
+                return loaded
+
+            if isinstance(outcome, Fit):
+                files, expected = forecaster.save(), _probe(forecaster, objective)
+                loaded = loaded_back(files)
+                _require_same(expected, _probe(loaded, objective))
+                return finish(job, loaded, files, outcome, *where)
+            assert isinstance(outcome, Paused)
+            provisional = None
+            if outcome.provisional and job.study == "benchmark":
+                fit, best = outcome.provisional
+                provisional = finish(job, loaded_back(best), {}, fit, *where, provisional=True)
+            else:
+                _last_paused[outcome.checkpoint] = forecaster, objective
+            return Report(outcome.checkpoint, outcome.share, provisional)
     except (Exception, SystemExit) as error:
         return failure(job.spec.name, error)
-    _paused[state] = training
-    return Paused(state, training.history.step / training.total)
 
 
-def estimate(data: Prepared, seat: Seat, packed: bytes) -> float:
-    """The seconds that a run will take, from timing a little of it."""
+def _probe(forecaster: Forecaster, objective: Objective) -> torch.Tensor:
+    """Forecasts of a few validation windows, under one seed in case the model draws numbers."""
+    seed_everything(0)
+    history, _ = next(iter(objective.validation.subsample(32)))
+    return forecaster.predict(history)
+
+
+def _require_same(trained: torch.Tensor, loaded: torch.Tensor) -> None:
+    if not torch.allclose(trained, loaded, rtol=1e-4, atol=1e-4):
+        gap = (trained - loaded).abs().max()
+        raise ModelError(
+            f"once saved and loaded, the model's forecasts move by {gap:.2g} "
+            "standard deviations, so what it learned is not all stored. Keep it in parameters or "
+            "with register_buffer."
+        )
+
+
+def estimate(datasets: Datasets, slot: Slot, packed: bytes) -> float:
+    """The seconds that a run will take at most, from timing a little of it."""
     job: Job = cloudpickle.loads(packed)
     spec = job.spec
-    _paused.clear()
-    with arithmetic(seat.device, seat.threads), redirect_stdout(sys.stderr):
-        training = start(job, data, seat.device)
-        validation = training.objective.validation
-        sample = validation.subsample(training.batch_size)
-        seconds = _fit_seconds(training) if training.closed_form else _step_seconds(training)
-        evaluate = partial(errors, training.model, sample)
+    _last_paused.clear()
+    with arithmetic(slot.device, slot.threads), redirect_stdout(sys.stderr):
+        data = _prepare(datasets[spec.data.name], spec.split)
+        forecaster, objective = start(job, data, slot.device)
+        seconds = forecaster.estimate_seconds(objective)
+        sample = objective.validation.subsample(64)
+        evaluate = partial(errors, forecaster.model, sample)
         per_window = min(repeat(evaluate, repeat=2, number=1)) / len(sample)
-    validations = min(
-        spec.train.validations or training.total / training.epoch_steps, training.total
-    )
     tested = len(data.test.starts(spec.history + spec.horizon)) if spec.tested else 0
-    return seconds + (max(1, validations) * len(validation) + tested) * per_window
-
-
-def _step_seconds(training: Training) -> float:
-    """By the quickest of a few steps: the first ones compile, and then collect the garbage."""
-    steps = (timeit(partial(training.train_until, stop), number=1) for stop in range(1, 6))
-    return min(steps) * training.total
-
-
-def _fit_seconds(training: Training) -> float:
-    """A fixed cost, and one that grows with the windows."""
-    train = training.objective.train
-    few, sixteenth = (
-        timeit(partial(training.fit, train.subsample(count)), number=1)
-        for count in (training.batch_size, training.batch_size + len(train) // 16)
-    )
-    return few + 16 * max(0.0, sixteenth - few)
+    return seconds + tested * per_window
 
 
 def failure(run: str, error: BaseException) -> Failure:

@@ -17,10 +17,11 @@ from ...protocols.settings import Protocol
 from ...reports import Cell, Table
 from ...reports.captions import budget, count, data_name, listed
 from ...reports.table import number
-from ..sweep.jobs import Job, shape_of
+from ..sweep.jobs import Job
 from ..sweep.progress import console
 from ..sweep.sweep import Sweep
 from ..sweep.variants import Variant, settings_by_label, vary
+from ..training.setup import build
 from .search import Search, Settings
 
 RATES = (3e-4, 5e-2)
@@ -166,7 +167,7 @@ def _jobs(sweep: Sweep, tuning: Tuning, changes: Settings, grid: Grid) -> list[J
         jobs = sweep.jobs([vary(variant.label, settings, sweep.protocol)], *grid, "tuning")
         for job, first in zip(jobs, tuning.jobs, strict=True):
             changed = job.spec.hyperparameters != first.spec.hyperparameters
-            if changed and _size(job) > MAX_PARAMETERS >= _size(first):
+            if changed and _size(sweep, job) > MAX_PARAMETERS >= _size(sweep, first):
                 raise ModelError(f"over the limit of {MAX_PARAMETERS:,} parameters")
     except (InputError, ModelError) as error:
         console.print(f"A trial of {variant.label} counts as failed: {error}")
@@ -174,8 +175,8 @@ def _jobs(sweep: Sweep, tuning: Tuning, changes: Settings, grid: Grid) -> list[J
     return jobs
 
 
-def _size(job: Job) -> int:
-    model = job.adapter.build(shape_of(job.spec), job.spec.hyperparameters)
+def _size(sweep: Sweep, job: Job) -> int:
+    model = build(job.adapter, job.spec, sweep.dataset.scalers(job.spec.split)).model
     return sum(each.numel() for each in model.parameters())
 
 

@@ -1,7 +1,8 @@
 """A reference point: ridge regression from the whole window to the whole forecast.
 
 It is solved in closed form from second moments, so the windows are read once and never held. The
-intercept is not penalised, and the penalty is the one with the lowest validation MSE.
+intercept is not penalised, and unless it is given, the penalty is the one with the lowest
+validation MSE. With both known inputs and feedback, this is the classical ARX model.
 """
 
 from typing import NamedTuple
@@ -21,15 +22,18 @@ _STRIP = 128
 
 @register("ridge", source="Reference point: Hoerl and Kennard, Technometrics 1970")
 class Ridge(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, penalty: float | None = None) -> None:
         super().__init__()
+        if penalty is not None and not penalty >= 0:
+            raise ModelError(f"penalty must be at least 0, not {penalty}")
         features = shape.history * shape.inputs
         if features > MAX_FEATURES:
             raise ModelError(
                 f"history × inputs is {shape.history} × {shape.inputs} = {features}, and ridge "
                 f"solves for at most {MAX_FEATURES}; shorten the history"
             )
-        self.shape = shape
+        self.shape, self.penalty = shape, penalty
+        self.found: dict[str, float] = {}
         self.linear = nn.Linear(features, shape.horizon * shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
@@ -45,14 +49,20 @@ class Ridge(nn.Module):
         held_covariance, held_cross = held_out.about(seen.x, seen.y)
 
         def solution(penalty: float) -> Tensor:
-            weight: Tensor = axes @ (along_axes / (variances.clamp(min=0) + penalty)[:, None])
+            # Without a penalty, directions in which no window varies are left out.
+            spread = variances.clamp(min=0) + penalty
+            spread = spread.where(spread > 1e-14 * variances[-1], torch.inf)
+            weight: Tensor = axes @ (along_axes / spread[:, None])
             return weight
 
         def validation_error(weight: Tensor) -> float:
             """Up to the targets' own variance, which no weight changes."""
             return float((weight * (held_covariance @ weight - 2 * held_cross)).sum())
 
-        weight = min(map(solution, PENALTIES), key=validation_error)
+        if (penalty := self.penalty) is None:
+            penalty = min(PENALTIES, key=lambda each: validation_error(solution(each)))
+            self.found = {"penalty": penalty}
+        weight = solution(penalty)
         self.linear.weight.copy_(weight.T)
         self.linear.bias.copy_(seen.y - seen.x @ weight)
 

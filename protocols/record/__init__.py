@@ -2,18 +2,21 @@
 
 from ..episodes import Channel, DataInfo, Split
 from ..errors import InputError, unknown
-from ..metrics import EpisodeErrors, Errors, Scores
+from ..metrics import ChannelErrors, EpisodeErrors, Errors, Quantiles, Scores
 from ..settings import TrainSettings
 from ..task import Task
+from ..writing import write_atomically
 from .latency import Latency, Timing
+from .migrations import FORMAT
 from .results import Failure, Plan, Planned, Results
-from .run import FORMAT, CurvePoint, Details, Example, Machine, Record, Run
-from .spec import FineTune, RunSpec, Study
+from .run import CurvePoint, Details, Example, FreeRun, FreeRunErrors, Machine, Record, Run
+from .spec import Fold, RunSpec, Study
 from .studies import Diagnosis, ForceErrors, Judge
 
 __all__ = [
     "FORMAT",
     "Channel",
+    "ChannelErrors",
     "CurvePoint",
     "DataInfo",
     "Details",
@@ -22,14 +25,17 @@ __all__ = [
     "Errors",
     "Example",
     "Failure",
-    "FineTune",
+    "Fold",
     "ForceErrors",
+    "FreeRun",
+    "FreeRunErrors",
     "InputError",
     "Judge",
     "Latency",
     "Machine",
     "Plan",
     "Planned",
+    "Quantiles",
     "Record",
     "Results",
     "Run",
@@ -41,4 +47,5 @@ __all__ = [
     "Timing",
     "TrainSettings",
     "unknown",
+    "write_atomically",
 ]

@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 
 from ..schema import Frozen
 from ..task import Task
-from .run import FORMAT, Machine
+from .migrations import FORMAT
+from .run import Machine
 
 
 class Timing(Frozen):
@@ -30,7 +31,7 @@ class Timing(Frozen):
 
 
 class Latency(Frozen):
-    format: Literal[1] = FORMAT
+    format: Literal[2] = FORMAT
     measured: datetime
     machine: Machine
     history: int

@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Final, Literal
+from typing import Literal
 
-from ..metrics import EpisodeErrors, Scores
+from pydantic import Field
+
+from ..metrics import ChannelErrors, EpisodeErrors, Quantiles, Scores
 from ..scaling import Scalers
 from ..schema import Frozen
+from .migrations import FORMAT
 from .spec import RunSpec, Study
-
-FORMAT: Final = 1
 
 
 class Machine(Frozen):
     device: str  # "cpu" or "cuda"
-    processor: str  # the CPU's or the card's name
+    processor: str  # the CPU's or the GPU's name
     system: str
     threads: int
     workers: int
@@ -25,7 +26,7 @@ class Machine(Frozen):
 class Record(RunSpec):
     """`record.json`: the spec, and what came of it."""
 
-    format: Literal[1] = FORMAT
+    format: Literal[2] = FORMAT
     # How it was first asked for; a later plan may give it another label or study.
     label: str
     study: Study
@@ -35,11 +36,15 @@ class Record(RunSpec):
     parameters: int
     steps: int  # 0 for a closed-form model
     selected_step: int
+    found: dict[str, float] = Field(default_factory=dict)  # settings chosen on validation data
     still_improving: bool  # the budget ended while the validation error was still falling
-    train_windows: int
+    train_windows: int  # both include the search for a learning rate
     train_seconds: float
-    validation_loss: float  # at the selected step: MSE, or a fine-tuning run's own objective
-    metrics: Scores | None  # on the test episodes; None unless `tested`
+    validation_loss: float  # at the selected step: MSE, or a study's own objective
+    # On the test episodes, if `tested`. The folds of one split are standardised on a common scale.
+    metrics: Scores | None
+    # A run that is still training, scored on a sample of the test windows. It is never stored.
+    provisional: bool = False
     machine: Machine
     finished: datetime
     files: dict[str, str]  # SHA-256 by file name
@@ -52,23 +57,43 @@ class CurvePoint(Frozen):
 
 
 class Example(Frozen):
-    """Back-to-back forecasts along one test episode, (samples, channels) in physical units.
+    """Forecasts along one test episode, (samples, channels) in physical units.
 
-    The episode and the samples are the same for every run of a pairing, task and horizon.
+    The episode and the samples are the same for every run of a split, task and horizon.
     """
 
     episode: str
     start: int
+    stride: int = 1  # a long episode is thinned
     measured: tuple[tuple[float, ...], ...]
     predicted: tuple[tuple[float, ...], ...]
+
+
+class FreeRunErrors(Frozen):
+    """One test episode, after the first targets that the model was given."""
+
+    episode: str
+    samples: int
+    channels: tuple[ChannelErrors, ...]  # empty if it blew up
+    blew_up_at: int | None = None  # the sample
+
+
+class FreeRun(Frozen):
+    """A `+future` model fed whole test episodes' inputs, and then only its own forecasts."""
+
+    initial: int  # the measured targets that start each unbroken stretch
+    episodes: tuple[FreeRunErrors, ...]
+    example: Example  # it ends where it blows up
 
 
 class Details(Frozen):
     """The rest of a run folder: each field is the JSON file of its name."""
 
     curve: tuple[CurvePoint, ...]
-    episodes: tuple[EpisodeErrors, ...]
-    example: Example | None
+    episodes: tuple[EpisodeErrors, ...] = ()
+    example: Example | None = None  # forecasts joined end to end
+    quantiles: Quantiles | None = None  # for folds
+    free_run: FreeRun | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,32 +1,36 @@
-"""What decides a run's result, and the names derived from it."""
+"""All that decides a run's result."""
 
-import re
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
 
 from ..episodes import DataInfo, Split
-from ..schema import Frozen, digest
-from ..settings import FineTuneSettings, TrainSettings
+from ..schema import Frozen
+from ..settings import TrainSettings
 from ..task import Task
+from .identity import Identity, identify
 
-# Only "benchmark" runs enter the main tables.
-Study = Literal["benchmark", "ablation", "consistency", "tuning"]
+# Why a run was asked for. Only "benchmark" runs enter the main tables; "tuning" and "refit" runs
+# have no test scores. A study that builds on the core uses a name of its own.
+Study = str
 
 
-class FineTune(FineTuneSettings):
-    """Continue the run `pretrained` against the frozen forward run `surrogate`."""
-
-    pretrained: str
-    surrogate: str
+class Fold(Frozen):
+    index: int  # from 0
+    count: int
+    splits: str  # a digest of every fold's split
+    hold_out: str | None = None  # the tag that has one value in each fold's test episodes
+    settings: str | None = None  # a digest of the model's settings in every fold, if they differ
 
 
 class RunSpec(Frozen):
-    """Never alter a copy with `model_copy`: it would keep the cached names."""
-
     data: DataInfo
     split: Split
+    fold: Fold | None = None  # None for a single split
     history: int
-    train: TrainSettings  # its learning rate is the one this model used
+    train: TrainSettings  # with this model's learning rate
+    find_rate: bool = False  # if so, a record's `train` has the rate that was found
     trainer_revision: int
     model: str
     model_revision: str
@@ -34,31 +38,35 @@ class RunSpec(Frozen):
     task: Task
     horizon: int
     seed: int
-    finetune: FineTune | None = None
-    tested: bool = True  # tuning trials never see the test episodes
+    parents: tuple[str, ...] = ()  # the runs that this one builds on
+    objective: dict[str, Any] | None = None  # the settings of a study's own objective
+    tested: bool = True
+    identity: Identity = Field(default_factory=identify)
 
-    @cached_property
-    def pairing(self) -> str:
-        """Equal for runs that are scored on the same test windows, given task and horizon."""
-        return digest([self.data.fingerprint, self.split.model_dump(), self.history])[:16]
-
-    @cached_property
-    def setup(self) -> str:
-        """Equal for runs that may share a table: the same data, split and training budget."""
-        budget = self.train.model_dump(exclude={"learning_rate"})
-        return digest([self.pairing, budget, self.trainer_revision])[:16]
-
-    @cached_property
-    def variant(self) -> str:
-        """Equal for runs of one model with the same code and settings."""
-        model = [self.model, self.model_revision, self.hyperparameters, self.train.learning_rate]
-        finetune = self.finetune and self.finetune.model_dump(exclude={"pretrained", "surrogate"})
-        return digest([model, finetune, self.tested])[:16]
-
-    @cached_property
+    @property
     def name(self) -> str:
-        """The run's folder: a prefix that is valid on any file system, and the hash."""
-        parents = self.finetune and [self.finetune.pretrained, self.finetune.surrogate]
-        identity = digest([self.setup, self.variant, self.task, self.horizon, self.seed, parents])
-        model = re.sub(r"[^a-z0-9]+", "-", self.model).strip("-")[:32] or "model"
-        return f"{model}-{self.task}-h{self.horizon}-s{self.seed}-{identity[:12]}"
+        return self.identity.name
+
+    @property
+    def pairing(self) -> str:
+        return self.identity.pairing
+
+    @property
+    def setup(self) -> str:
+        return self.identity.setup
+
+    @property
+    def variant(self) -> str:
+        return self.identity.variant
+
+    @property
+    def random_seed(self) -> int:
+        """Each fold draws its own weights and batches, so that folds also sample the seeds."""
+        if not self.fold:
+            return self.seed
+        return int(np.random.SeedSequence([self.seed, self.fold.index]).generate_state(1)[0])
+
+    def changed(self, **fields: Any) -> Self:
+        """Another run, with an identity of its own."""
+        kept = {name: value for name, value in self if name != "identity"}
+        return self.model_validate(kept | fields)

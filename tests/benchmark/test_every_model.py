@@ -9,7 +9,7 @@ import torch
 from flapbench.benchmark import load
 from flapbench.benchmark.check import check_model
 from flapbench.benchmark.executors import Compute
-from flapbench.benchmark.executors.local import local_seats
+from flapbench.benchmark.executors.local import local_slots
 from flapbench.benchmark.training.objective import Objective, errors
 from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape
@@ -136,4 +136,4 @@ def test_data_that_would_give_nan_losses_is_named_by_file_and_channel(bench, fol
 def test_apples_gpu_is_never_picked(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert {seat.device for seat in local_seats(Compute("auto"))} == {"cpu"}
+    assert {seat.device for seat in local_slots(Compute("auto"))} == {"cpu"}

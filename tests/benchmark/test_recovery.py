@@ -19,7 +19,7 @@ import pytest
 from loky.backend import fork_exec
 
 from flapbench.benchmark import load
-from flapbench.benchmark.executors import Compute, InProcess, Processes, Seat
+from flapbench.benchmark.executors import Compute, InProcess, Processes, Slot
 from flapbench.benchmark.store import WEIGHTS, Finished, Store, read_results, runs
 from tests.support import BENCH, HERE, ONE_CELL, TINY, outcome, outcomes, run_tiny, write_plugin
 
@@ -198,7 +198,7 @@ def test_a_worker_on_a_card_is_replaced_after_a_failure(one_worker):
     first = ask_pid(one_worker).result()
     one_worker.recover(0)
     assert ask_pid(one_worker).result() == first
-    one_worker.seats = [Seat("cuda:0", threads=1, workers=1)]
+    one_worker.slots = [Slot("cuda:0", threads=1, workers=1)]
     one_worker.recover(0)
     assert ask_pid(one_worker).result() != first
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flapbench.benchmark import load
-from flapbench.benchmark.executors import Compute, Seat
-from flapbench.benchmark.executors.local import InProcess, local_seats
+from flapbench.benchmark.executors import Compute, Slot
+from flapbench.benchmark.executors.local import InProcess, local_slots
 from flapbench.benchmark.machine import describe_machine
 from flapbench.benchmark.sweep.variants import resolve
 from flapbench.benchmark.training.objective import Objective
@@ -145,7 +145,7 @@ def test_the_example_is_the_measured_trajectory(tmp_path):
 
 def test_seats_follow_cores_threads_and_cards(monkeypatch):
     def devices(compute, cards):
-        return [seat.device for seat in compute.seats(8, cards)]
+        return [seat.device for seat in compute.slots(8, cards)]
 
     assert devices(Compute(threads=3), cards=0) == ["cpu"] * 2
     assert devices(Compute(device="cpu", workers=3), cards=2) == ["cpu"] * 3
@@ -157,12 +157,12 @@ def test_seats_follow_cores_threads_and_cards(monkeypatch):
 def test_a_card_that_torch_cannot_use_is_not_picked(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert {seat.device for seat in local_seats(Compute())} == {"cpu"}
+    assert {seat.device for seat in local_slots(Compute())} == {"cpu"}
 
 
 def test_a_cpu_without_a_name_is_still_described(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
-    described = describe_machine.__wrapped__(Seat("cpu", threads=1, workers=1))
+    described = describe_machine.__wrapped__(Slot("cpu", threads=1, workers=1))
     assert described.processor.startswith(platform.machine())
 
 

@@ -3,7 +3,7 @@ import platform
 
 import pytest
 
-from flapbench.benchmark.executors import Seat
+from flapbench.benchmark.executors import Slot
 from flapbench.benchmark.executors.local import worker_environment
 from flapbench.benchmark.machine import describe_machine
 
@@ -21,6 +21,6 @@ def workers_allocator():
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
     if sheet.rows:
-        machine = describe_machine(Seat("cpu", threads=1, workers=1))
+        machine = describe_machine(Slot("cpu", threads=1, workers=1))
         libraries = ", ".join(map(" ".join, machine.libraries.items()))
         terminalreporter.write_line(f"\n{sheet.markdown()}\n\n{machine.processor}; {libraries}.\n")

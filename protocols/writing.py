@@ -1,14 +1,9 @@
 """Writing so that a crash or a full disk leaves the old state or the new, never a part."""
 
-import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
-
-
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def write_durably(path: Path, content: bytes) -> None:
