@@ -21,6 +21,7 @@ class Entry:
     task: Task
     horizon: int
     seed: int
+    fold: int | None
     pairing: str
     setup: str
     variant: str

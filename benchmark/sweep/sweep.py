@@ -78,7 +78,7 @@ class Sweep:
         """One for each combination, data set and fold. None stands for the data's own defaults."""
         jobs: list[Job] = []
         for dataset in self.datasets.values():
-            usual = {"tasks": defaults.TASKS, "horizons": defaults.HORIZONS}
+            usual: dict[str, Any] = {"tasks": defaults.TASKS, "horizons": defaults.HORIZONS}
             suggested = usual | dict(dataset.episodes.suggested)
             cells = product(
                 map(Task.named, suggested["tasks"] if tasks is None else tasks),

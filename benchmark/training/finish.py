@@ -39,8 +39,9 @@ def finish(
         metrics, details = _test(forecaster, fit, dataset, data, device, provisional)
     best = min(fit.curve, key=lambda point: point.validation_loss)
     rate = fit.found.get("learning_rate", spec.train.learning_rate)
+    train = spec.train.model_copy(update={"learning_rate": rate})
     record = Record(
-        **dict(spec) | {"train": spec.train.model_copy(update={"learning_rate": rate})},
+        **dict(spec.model_copy(update={"train": train})),
         label=job.label,
         study=job.study,
         protocol=job.protocol,

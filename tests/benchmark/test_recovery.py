@@ -26,7 +26,7 @@ from tests.support import BENCH, HERE, ONE_CELL, TINY, outcome, outcomes, run_ti
 # `bench`, but checkpointing after every step.
 EAGER_BENCH = [
     *BENCH[:-1],
-    "import flapbench.benchmark.schedule as s, flapbench.benchmark.executors as e\n"
+    "import flapbench.benchmark.sweep.schedule as s, flapbench.benchmark.executors as e\n"
     "s.CHECKPOINT_SECONDS = e.Processes.slice_seconds = e.InProcess.slice_seconds = 0\n"
     + BENCH[-1],
 ]

@@ -144,6 +144,7 @@ def test_three_episodes_suffice_and_python_takes_numpy_numbers(tmp_path):
         np.array([2]),
         np.int64(3),
         data=rig_arrays(episodes=3),
+        protocol="quick",
         overrides={"history": 8},
         workers=0,
         out=tmp_path,
