@@ -92,7 +92,7 @@ def score_episodes(
         EpisodeErrors(
             episode=episode,
             windows=len(part),
-            channels=() if measured is None else _score_channels(part, std, measured),
+            channels=() if measured is None else score_channels(part, std, measured),
             **pool(part).model_dump(),
         )
         for episode, part, measured in zip_longest(counts, parts, moments)
@@ -107,7 +107,7 @@ def quantiles(errors: NDArray[np.float32]) -> Quantiles:
     return Quantiles(overall=of(errors), per_channel=tuple(map(of, errors.transpose(2, 0, 1))))
 
 
-def _score_channels(
+def score_channels(
     errors: NDArray[np.float32], std: Sequence[float], moments: NDArray[np.float64]
 ) -> tuple[ChannelErrors, ...]:
     return tuple(

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from ...protocols.dataset import Dataset, Prepared
 from ...protocols.metrics import Scores, quantiles, score, score_episodes
 from ...protocols.record import Details, Example, Machine, Record, RunSpec
+from ...protocols.record.ranges import Ranges
 from ..store import Finished
 from ..sweep.jobs import Job
 from .forecaster import Fit, Forecaster
+from .free_run_errors import score_free_run
 from .loop import DivergedError
 from .objective import errors
 from .windows import Windows
@@ -47,6 +49,7 @@ def finish(
         protocol=job.protocol,
         plugin=code.origin if code else None,
         scalers=data.scalers,
+        ranges=None if provisional else Ranges.of(data.train, spec.history),
         parameters=sum(each.numel() for each in forecaster.model.parameters()),
         steps=fit.steps,
         selected_step=best.step,
@@ -75,6 +78,7 @@ def _test(
     if not np.abs(found).max() < np.sqrt(np.finfo(np.float32).max):
         raise DivergedError("some errors on the test episodes are not finite")
     example = None if sampled else _example(found, spec, data)
+    free = spec.task.future and not sampled
     own, common = (each.of_columns(targets) for each in (data.scalers.joined, dataset.score_scaler))
     found *= np.divide(own.std, common.std, dtype=np.float32)
     moments = (
@@ -87,6 +91,7 @@ def _test(
         episodes=score_episodes(found, data.test.counts(length, stride), common.std, moments),
         example=example,
         quantiles=quantiles(found) if spec.fold else None,
+        free_run=score_free_run(forecaster, data, device, EXAMPLE_POINTS) if free else None,
     )
 
 
