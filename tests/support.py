@@ -10,7 +10,8 @@ from flapbench.benchmark.store import read_results
 from flapbench.models.registry import adapters
 
 REPOSITORY = Path(__file__).resolve().parents[1]
-BUILT_IN = [name for name, adapter in adapters.items() if adapter.code is None]
+# All that serve every task.
+BUILT_IN = [name for name, each in adapters.items() if not each.code and name != "persistence"]
 BENCH = [sys.executable, "-P", "-c", "import sys, flapbench.benchmark.cli as c; sys.exit(c.main())"]
 # Arguments for the files of the `folder` fixture.
 TINY = ["--data", "rig.npz", "--protocol", "tiny.yaml", "--device", "cpu"]

@@ -18,6 +18,7 @@ def test_losing_a_node_midway_gives_the_same_results_as_a_local_run(folder, monk
     dropout = "out = nn.functional.dropout(out, rates.DROPOUT, self.training)"
     plugin = write_plugin(folder / "code" / "mine.py", dropout, "import rates\n")
     sweep = {"models": ["mine", "dlinear"], "seeds": [1, 2], "plugins": plugin}
+    sweep |= {"protocol": "auto", "overrides": {"split.folds": 1, "train.max_steps": 8}}
     local = run_tiny("local", **sweep)
 
     with kept_to_this_machine():

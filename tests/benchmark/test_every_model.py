@@ -4,17 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from flapbench.benchmark import load
 from flapbench.benchmark.check import check_model
-from flapbench.benchmark.executors import Compute
-from flapbench.benchmark.executors.local import local_slots
 from flapbench.benchmark.training.objective import Objective, errors
 from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape
 from flapbench.models.registry import adapters
-from flapbench.protocols.prepared import prepare
+from flapbench.protocols.dataset import Dataset
 from flapbench.protocols.settings import load_protocol
 from flapbench.protocols.sources import load_data
 from tests.support import BUILT_IN, ONE_CELL, TINY, outcome, rig_arrays, run_tiny, write_plugin
@@ -70,8 +67,10 @@ def test_it_loads_again_and_unscales_to_the_stored_scores(name, stored):
 
 @every_model
 def test_scores_do_not_change_with_the_evaluation_batch(name, stored):
-    data = prepare(load_data(rig_arrays()), load_protocol("quick", {"history": 24}))
-    windows, model = Windows.of(data.test, "inverse", 24, 4, "cpu"), load(stored[name].folder).model
+    record = stored[name].record
+    data = Dataset.of(load_data(rig_arrays()), load_protocol("quick", {"history": 24}))
+    windows = Windows.of(data.prepare(record.split).test, record, "cpu")
+    model = load(stored[name].folder).model
     whole = errors(model, windows)
     for size in (1, 7):
         np.testing.assert_allclose(
@@ -131,9 +130,3 @@ def test_data_that_would_give_nan_losses_is_named_by_file_and_channel(bench, fol
     result = bench("run", "--models", *BUILT_IN, *TINY)
     assert result.code == 2
     assert all(part in result.err for part in ("rig.npz", "episode 3", "channel", "infinite"))
-
-
-def test_apples_gpu_is_never_picked(monkeypatch):
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert {seat.device for seat in local_slots(Compute("auto"))} == {"cpu"}

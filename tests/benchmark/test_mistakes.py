@@ -25,7 +25,7 @@ def test_run_takes_the_command_lines_lists_and_numpy_values(folder):
     ("key", "value"),
     [
         ("horizons", 2.5),
-        ("seeds", None),
+        ("seeds", [None]),
         ("seeds", True),
         ("models", [torch.nn.GRU]),
         ("protocol", {"history": 3}),

@@ -1,10 +1,12 @@
 """Crashes, signals, full disks, damage, and several processes on one folder."""
 
 import errno
+import fcntl
 import os
 import random
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import wait
@@ -12,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from unittest.mock import Mock
 
+import filelock
 import numpy as np
 import pandas as pd
 import psutil
@@ -20,7 +23,7 @@ from loky.backend import fork_exec
 
 from flapbench.benchmark import load
 from flapbench.benchmark.executors import Compute, InProcess, Processes, Slot
-from flapbench.benchmark.store import WEIGHTS, Finished, Store, read_results, runs
+from flapbench.benchmark.store import WEIGHTS, Finished, Store, locks, read_results, runs
 from tests.support import BENCH, HERE, ONE_CELL, TINY, outcome, outcomes, run_tiny, write_plugin
 
 # `bench`, but checkpointing after every step.
@@ -31,9 +34,9 @@ EAGER_BENCH = [
     + BENCH[-1],
 ]
 # Dropout for the random state, and a pause on request so that there is time to interrupt.
-SLOW = "out = torch.dropout(out, 0.1, self.training); time.sleep(0.03 * os.path.exists('slow'))"
+SLOW = "out = torch.dropout(out, 0.1, self.training); time.sleep(0.02 * os.path.exists('slow'))"
 SLOW_SWEEP = ["run", "--plugin", "mine.py", "--models", "mine", *ONE_CELL, "--seeds", "1,2"]
-SLOW_SWEEP += ["--set", "train.max_steps=60"]
+SLOW_SWEEP += ["--set", "train.max_steps=48", "train.schedule=auto"]
 
 
 def wait_for(condition):
@@ -64,6 +67,7 @@ def test_a_sweep_that_is_killed_again_and_again_ends_like_one_left_alone(bench, 
         (signal.SIGKILL, 1),
         (signal.SIGKILL, 0),
         (signal.SIGTERM, 0),
+        (signal.SIGKILL, 0),
         (signal.SIGINT, 1),
     ):
         before = progress()
@@ -112,6 +116,23 @@ def test_three_processes_on_one_folder_train_each_run_once(folder):
     assert [process.returncode for process in processes] == [0, 0, 0]
     assert "".join(logs).count("trained in") == len(outcomes("results")) == 24
     assert len(set(tables)) == 1
+
+
+def test_without_flock_a_dead_nodes_lock_is_freed_and_a_living_ones_is_not(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 0.2)
+    held = Store(tmp_path).claim("run")
+    (lease,) = tmp_path.glob("locks/*.lease")
+    with pytest.raises(filelock.Timeout):
+        filelock.SoftFileLease(lease, lease_duration=0.2).acquire(blocking=False)
+    left = lease.read_text().replace(socket.gethostname(), "another-node")
+    held.release()
+    lease.write_text(left)
+    assert Store(tmp_path).claim("run") is None
+    wait_for(lambda: (lock := Store(tmp_path).claim("run")) and not lock.release())
 
 
 def test_each_kind_of_fault_fails_one_run_and_is_retried(bench, folder):

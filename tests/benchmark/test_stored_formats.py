@@ -1,13 +1,20 @@
 """Result folders that earlier releases wrote. They are never regenerated."""
 
+import hashlib
+import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from flapbench.benchmark import load
-from tests.support import REPOSITORY
+from flapbench.benchmark.store import read_results
+from flapbench.protocols import settings
+from flapbench.protocols.record import RunSpec
+from flapbench.protocols.sources import load_data
+from tests.support import REPOSITORY, rig_arrays, run_tiny
 
 
 @pytest.fixture(
@@ -15,6 +22,14 @@ from tests.support import REPOSITORY
 )
 def stored(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "results")
+
+
+@pytest.fixture
+def same_data(stored, monkeypatch):
+    """The fixtures' rig under its stored fingerprint, since sines differ in the last bit by CPU."""
+    info = next(iter(read_results(stored).runs.values())).record.data
+    episodes = replace(load_data(rig_arrays(samples=40)), info=info)
+    monkeypatch.setattr("flapbench.benchmark.sweep.sweep.load_data", lambda _: episodes)
 
 
 def test_it_verifies_and_reports_the_same_numbers(bench, stored):
@@ -32,3 +47,48 @@ def test_every_run_predicts_what_it_did(stored):
         trained = load(folder)
         gap = trained.predict(expected[trained.record.task]) - expected[folder.name]
         assert np.abs(gap / trained.scalers[1].std).max() < 1e-4, folder.name
+
+
+def test_stored_names_are_those_of_the_folders_and_of_todays_requests(stored):
+    results = read_results(stored)
+    assert sorted(results.runs) == sorted(path.name for path in (stored / "runs").iterdir())
+    for name, run in results.runs.items():
+        fields = {field: getattr(run.record, field) for field in RunSpec.model_fields}
+        assert RunSpec(**fields).changed().name == name
+
+
+def test_a_new_setting_renames_a_run_only_away_from_its_default(stored):
+    class Wider(settings.TrainSettings):
+        momentum: float = 0.9
+
+    for name, run in read_results(stored).runs.items():
+        spec = RunSpec(**{field: getattr(run.record, field) for field in RunSpec.model_fields})
+        assert spec.changed(train=Wider(**dict(spec.train))).name == name
+        assert spec.changed(train=Wider(**dict(spec.train), momentum=0.5)).name != name
+
+
+def test_old_runs_are_reused_and_never_rewritten_while_new_ones_join(stored, same_data):
+    def contents():
+        return {path: path.read_bytes() for path in stored.glob("runs/*/*")}
+
+    before = contents()
+    old, new = run_tiny(stored, "ridge", horizons=2, seeds=[1, 2])
+    assert old.folder / "record.json" in before and new.folder / "record.json" not in before
+    assert before.items() <= contents().items()
+    assert old.record.setup == new.record.setup
+
+
+def test_a_run_of_a_newer_format_is_named_skipped_and_left_alone(bench, stored, same_data):
+    (run,) = stored.glob("runs/ridge-inverse-h2-*")
+    record = json.loads((run / "record.json").read_text()) | {"format": 99, "novelty": 1}
+    content = json.dumps(record).encode()
+    (run / "record.json").write_bytes(content)
+    (run / "record.sha256").write_text(f"{hashlib.sha256(content).hexdigest()}  record.json\n")
+    (stored / "plans" / "later.json").write_text('{"format": 99}')
+    verified, reported = bench("verify", stored), bench("report", stored)
+    assert (verified.code, reported.code) == (0, 0)
+    assert all(
+        name in text for name in (run.name, "later") for text in (verified.out, reported.err)
+    )
+    assert len(run_tiny(stored, ["ridge", "mean"], horizons=2)) == 1
+    assert (run / "record.json").read_bytes() == content

@@ -1,6 +1,8 @@
 import platform
 from contextlib import nullcontext
 from copy import deepcopy
+from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -20,13 +22,16 @@ from flapbench.benchmark.training.step import GraphedStep
 from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape, stock_torch
 from flapbench.models.registry import adapters
-from flapbench.protocols.episodes import Episode
+from flapbench.protocols.episodes import DataInfo, Episode
 from flapbench.protocols.partition import Partition
-from flapbench.protocols.scaling import Scaler, Scalers
+from flapbench.protocols.scaling import Scaler
 from flapbench.protocols.settings import TrainSettings, load_protocol
-from tests.support import outcome, rig_arrays, run_tiny, write_plugin
+from flapbench.protocols.task import Task
+from tests.support import HERE, ONE_CELL, outcome, rig_arrays, run_tiny, write_plugin
 
-UNIT = Scaler(mean=(0.0,), std=(1.0,))
+ONE_EACH = DataInfo(
+    name="", fingerprint="", kind="recorded", kinematics=[{"name": "q"}], loads=[{"name": "f"}]
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -34,7 +39,7 @@ UNIT = Scaler(mean=(0.0,), std=(1.0,))
     st.lists(st.lists(st.integers(1, 14), min_size=1, max_size=3), min_size=1, max_size=4),
     st.integers(1, 5),
     st.integers(1, 4),
-    st.sampled_from(["inverse", "forward"]),
+    st.sampled_from(Task),
 )
 def test_windows_are_exactly_those_within_one_piece(lengths, history, horizon, task):
     episodes, expected, clock = [], [], 0
@@ -44,13 +49,16 @@ def test_windows_are_exactly_those_within_one_piece(lengths, history, horizon, t
         for piece in pieces:
             expected += range(clock, clock + piece - history - horizon + 1)
             clock += piece
-    partition = Partition.of(episodes, Scalers(kinematics=UNIT, loads=UNIT))
-    inputs, targets = map(
-        torch.cat, zip(*Windows.of(partition, task, history, horizon, "cpu"), strict=True)
-    )
-    sign = 1 if task == "forward" else -1
+    partition = Partition.of(episodes, Scaler(mean=(0.0, 0.0), std=(1.0, 1.0)))
+    spec = SimpleNamespace(task=task, data=ONE_EACH, history=history, horizon=horizon)
+    inputs, targets = map(torch.cat, zip(*Windows.of(partition, spec, "cpu"), strict=True))
+    sign = 1 if task.startswith("forward") else -1
     first = torch.tensor(expected, dtype=torch.float32)[:, None]
-    assert torch.equal(sign * inputs[..., 0], first + torch.arange(history))
+    steps = torch.arange(history + horizon * task.future)
+    assert inputs.shape[2] == 1 + task.feedback
+    assert torch.equal(sign * inputs[..., 0], first + steps)
+    if task.feedback:
+        assert torch.equal(-sign * inputs[..., 1], first + steps.clamp(max=history - 1))
     assert torch.equal(-sign * targets[..., 0], first + history + torch.arange(horizon))
     assert sum(partition.counts(history + horizon).values()) == len(expected)
 
@@ -119,16 +127,45 @@ def test_epochs_are_a_budget_too(tmp_path):
     assert [point.step for point in stored.details.curve] == [33, 66]  # 8 episodes × 33 windows / 8
 
 
-def test_pausing_after_every_step_in_a_new_process_changes_nothing(folder, monkeypatch):
+@pytest.mark.parametrize("protocol", ["quick", "auto"])
+def test_restoring_after_every_step_changes_nothing(folder, monkeypatch, protocol):
     noise = "out = out + self.training * (torch.randn(()) + numpy.random.rand() + random.random())"
     options = {
         "models": ["bcs-gru", "mine"],
         "plugins": write_plugin("mine.py", noise, "import numpy, random\n"),
+        "overrides": {"train.max_steps": 16, "split.folds": 1},
+        "protocol": protocol,
     }
     whole = run_tiny("whole", **options)
     monkeypatch.setattr(InProcess, "slice_seconds", 0)
-    monkeypatch.setattr("flapbench.benchmark.training.work._paused", MagicMock(get=lambda _: None))
+    # Two workers that share this process take turns, so each finds the other's run in memory.
+    monkeypatch.setattr(Compute, "slots", lambda *_: [Slot("cpu", threads=1, workers=2)] * 2)
     assert list(map(outcome, run_tiny("paused", **options))) == list(map(outcome, whole))
+
+
+def test_what_a_model_learned_must_be_stored(bench, folder):
+    learn = "self.offset = getattr(self, 'offset', 0) + self.training; out = out + self.offset"
+    write_plugin("mine.py", learn)
+    result = bench("run", "--plugin", "mine.py", "--models", "mine", *ONE_CELL, *HERE)
+    assert result.code == 1 and "what it learned is not all stored" in result.err
+    assert not list(folder.glob("results/runs/*"))
+
+
+def test_what_a_model_keeps_in_its_class_counts_as_not_stored(bench, folder):
+    learn = "Mine.offset = Mine.offset + self.training; out = out + Mine.offset"
+    write_plugin("mine.py", learn)
+    Path("mine.py").write_text(Path("mine.py").read_text() + "\nMine.offset = 0\n")
+    result = bench("run", "--plugin", "mine.py", "--models", "mine", *ONE_CELL, *HERE, "--seeds", 1)
+    assert result.code == 1 and "what it learned is not all stored" in result.err
+
+
+def test_a_network_with_feedback_predicts_the_change_from_the_last_target(tmp_path):
+    slow = np.cumsum(np.random.default_rng(0).normal(size=(10, 400, 1)), axis=1)
+    data = {"kinematics": slow, "loads": rig_arrays(samples=400)["loads"]}
+    runs = run_tiny(tmp_path, "nlinear", tasks="inverse+feedback", horizons=1, data=data)
+    mse = {each.record.model: each.record.metrics.overall.mse for each in runs}
+    # Six steps teach it nothing, and yet it is near the reference that joined by itself.
+    assert mse["nlinear"] < 3 * mse["persistence"] < 0.1
 
 
 def test_the_example_is_the_measured_trajectory(tmp_path):
@@ -200,6 +237,11 @@ def test_a_weight_whose_storage_is_replaced_still_trains():
     assert model.weight.tolist() == [[pytest.approx(-0.1)] * 2]
 
 
+def mse(model, windows):
+    history, target = windows.batch(windows.starts)
+    return torch.nn.functional.mse_loss(model(history), target)
+
+
 def random_windows():
     return Windows(torch.randn(90, 3), torch.randn(90, 2), torch.arange(50), history=31, horizon=5)
 
@@ -212,7 +254,7 @@ def test_gradients_without_autograd_are_autograds(name, path):
     model.channels.bias.requires_grad_(False)
     objective, trained = Objective(model, windows, windows), list(model.parameters())[:-1]
     with stock_torch():
-        expected = objective.loss(windows.starts)
+        expected = mse(model, windows)
     with path():
         torch.testing.assert_close(objective.backward(windows.starts), expected)
     gradients = tuple(each.grad for each in trained)
@@ -228,4 +270,4 @@ def test_a_subclass_trains_on_its_own_forecast():
     torch.manual_seed(0)
     windows = random_windows()
     objective = Objective(Doubled(Shape(31, 3, 5, 2)), windows, windows)
-    assert objective.backward(windows.starts) == objective.loss(windows.starts)
+    assert objective.backward(windows.starts) == mse(objective.model, windows)
