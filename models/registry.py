@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,7 +12,8 @@ from torch import nn
 
 from .contract import ModelError, Shape
 from .hyperparameters import arguments, parameters_of
-from .plugins.code import PLUGIN_PREFIX, Code, code_of
+from .plugins.code import Code, code_of
+from .plugins.package import plain_name
 
 # A list holds choices; a (low, high) pair is a range, logarithmic if it is above zero.
 SearchSpace = Mapping[str, list[Any] | tuple[float, float]]
@@ -42,7 +44,8 @@ class Adapter:
         return hasattr(self.cls, "fit")
 
     def build(self, shape: Shape, hyperparameters: Mapping[str, Any]) -> nn.Module:
-        model = self.cls(shape, **arguments(self.cls, hyperparameters))
+        with self.code.reading_known_files() if self.code else nullcontext():
+            model = self.cls(shape, **arguments(self.cls, hyperparameters))
         if any(map(nn.parameter.is_lazy, model.parameters())):
             with torch.no_grad():  # lazy layers take their sizes from a first batch
                 model.eval()(torch.zeros(2, shape.history, shape.inputs))
@@ -95,4 +98,4 @@ def register(
 
 
 def _origin(cls: type) -> str:
-    return f"{cls.__module__.removeprefix(PLUGIN_PREFIX)}.{cls.__qualname__}"
+    return f"{plain_name(cls.__module__)}.{cls.__qualname__}"

@@ -145,7 +145,9 @@ def adapter_of(run: Run) -> Adapter:
     copy = f"plugin/{record.plugin}"
     # A class from a notebook has no source to compare.
     unverifiable = record.plugin and not any(name.startswith("plugin/") for name in record.files)
-    if adapter and (adapter.version == record.model_revision or unverifiable):
+    # Format 1 left a plugin's settings files, the part after the point, out of its revision.
+    versions = (adapter.version, adapter.version.partition(".")[0]) if adapter else ()
+    if adapter and (record.model_revision in versions or unverifiable):
         return adapter
     if not record.plugin:
         raise InputError(

@@ -1,16 +1,13 @@
 """A run as a worker receives it."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pickle import PicklingError
 
-import cloudpickle
 from torch import nn
 
+from ...models.plugins.sending import pickled
 from ...models.registry import Adapter
-from ...protocols.errors import InputError
 from ...protocols.record import Planned, RunSpec, Study
 from ..training.objective import Objective
 from ..training.windows import Windows
@@ -39,18 +36,4 @@ class Job:
 
     @cached_property
     def packed(self) -> bytes:
-        """A plugin travels by value, so workers run the very code that was hashed."""
-        names = self.adapter.code.modules if self.adapter.code else ()
-        modules = [sys.modules[name] for name in names if name in sys.modules]
-        for module in modules:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            return bytes(cloudpickle.dumps(self))
-        except (PicklingError, TypeError) as error:
-            raise InputError(
-                f"{self.label} cannot be sent to a worker: {error}. Create such objects inside "
-                "the model, not at the top of its file."
-            ) from error
-        finally:
-            for module in modules:
-                cloudpickle.unregister_pickle_by_value(module)
+        return pickled(self, self.adapter.code)

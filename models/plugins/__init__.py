@@ -1,1 +1,1 @@
-"""Users' models: loading their files, and hashing their source."""
+"""Users' models: loading their files, hashing them, and sending them to workers."""

@@ -72,10 +72,10 @@ def find_copies(episodes: Sequence[Episode], resampled: bool) -> list[tuple[str,
 
     def means(windows: Samples) -> Samples:
         quarters = np.eye(4).repeat(window // 4, axis=0) * 4 / window
-        return (windows @ quarters / spread[:, None]).reshape(len(windows), -1)
+        return np.reshape(windows @ quarters / spread[:, None], (len(windows), -1))
 
     def first_row(windows: Samples) -> Samples:
-        return windows[..., 0] / spread
+        return np.asarray(windows[..., 0] / spread)
 
     # Rounding to half of a channel's spread still leaves a copy within this distance.
     searches = [(means, window, 0.08, _equal_when_rounded)]

@@ -1,11 +1,18 @@
+import os
+import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from flapbench.benchmark import load
 from flapbench.benchmark.store import read_results
+from flapbench.models import ModelError, Shape
+from flapbench.models.plugins.loading import load_plugins
+from flapbench.models.plugins.sending import pickled
 from flapbench.models.registry import adapters
 from tests.support import LINEAR_PLUGIN, ONE_CELL, TINY, run_tiny, write_plugin
 
@@ -50,6 +57,119 @@ def test_a_run_names_its_plugin_and_keeps_a_copy_that_loads_it(bench, folder):
     assert load(stored.folder, stored.folder / "plugin" / "mine.py").record == stored.record
 
 
+def write_with_helper(folder, name, factor, where):
+    """A plugin whose forecast is `factor`, which it takes from the `layers.py` beside it."""
+    folder.mkdir()
+    (folder / "layers.py").write_text(f"FACTOR = {factor}\n")
+    top, line = {
+        "top": ("import layers\n", "pass"),
+        "method": ("", "import layers"),
+        "by name": ("import importlib\n", "layers = importlib.import_module('layers')"),
+    }[where]
+    path = write_plugin(folder / f"{name}.py", f"{line}; out = 0 * out + layers.FACTOR", top)
+    path.write_text(path.read_text().replace('"Mine"', f'"{name}"'))
+    return path
+
+
+def forecast(trained):
+    return trained.model(torch.zeros(1, 24, 3)).mean().item()
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_each_plugin_has_its_own_helpers(folder, workers):
+    ways = {"a": "top", "b": "top", "c": "method", "d": "method", "e": "by name", "f": "by name"}
+    plugins = [
+        write_with_helper(folder / name, name, 10 * index, ways[name])
+        for index, name in enumerate(ways, 1)
+    ]
+    runs = run_tiny("results", list(ways), plugins=plugins, workers=workers)
+    runs.sort(key=lambda each: each.record.model)
+    loaded = [load(each.folder, each.folder / "plugin" / each.record.plugin) for each in runs]
+    assert [forecast(each) for each in loaded] == [10, 20, 30, 40, 50, 60]
+    # The targets are standardised, so the error of a large constant is about its square.
+    errors = [each.record.metrics.overall.mse**0.5 for each in runs]
+    assert errors == pytest.approx([10, 20, 30, 40, 50, 60], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("file", "path"),
+    [
+        ("last.json", "Path(__file__).with_name('last.json')"),
+        ("mine.json", "Path(__file__).with_suffix('.json')"),
+        ("settings/1.0.json", "Path(__file__).parent / 'settings' / f'{self.gain}.json'"),
+    ],
+)
+def test_a_settings_file_is_part_of_its_plugin(folder, file, path):
+    (folder / "a" / "settings").mkdir(parents=True)
+    line = f"out = 0 * out + float(({path}).read_text())"
+    plugin = write_plugin(folder / "a" / "mine.py", line, "from pathlib import Path\n")
+    (folder / "a" / "notes.txt").write_text("not read")
+    runs = []
+    for value in "12":
+        (folder / "a" / file).write_text(value)
+        runs += run_tiny("results", "mine", plugins=plugin)
+    assert runs[0].record.model_revision != runs[1].record.model_revision
+    assert {name for name in runs[0].record.files if "/" in name} == {
+        "plugin/mine.py",
+        f"plugin/{file}",
+    }
+    assert forecast(load(runs[0].folder, runs[0].folder / "plugin" / "mine.py")) == 1
+
+
+def test_a_file_that_the_source_does_not_name_is_refused(folder):
+    Path("last.json").write_text("1")
+    source = LINEAR_PLUGIN.replace("= shape, gain", "= shape, int(open('last' + '.json').read())")
+    Path("mine.py").write_text(source)
+    load_plugins(["mine.py"])
+    with pytest.raises(ModelError, match=r'reads last\.json, .* Write "last\.json"'):
+        adapters["mine"].build(Shape(24, 3, 4, 2), {})
+
+
+def test_a_worker_runs_the_files_as_they_were_loaded_and_imports_libraries(folder, monkeypatch):
+    (folder / "site").mkdir()
+    (folder / "site" / "lab_library.py").write_text("import threading\nlock = threading.Lock()\n")
+    monkeypatch.setenv("PYTHONPATH", str(folder / "site"), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(folder / "site")
+    plugin = write_with_helper(folder / "a", "a", 7, "method")
+    plugin.write_text("import lab_library\n" + plugin.read_text())
+    load_plugins([plugin])
+    adapter = adapters["a"]
+    assert list(adapter.code.files) == ["a.py", "layers.py"]
+    shutil.rmtree(folder / "a")
+    worker = (
+        "import pickle, sys, torch; from flapbench.models import Shape;"
+        "model = pickle.load(sys.stdin.buffer).build(Shape(1, 1, 1, 1), {});"
+        "print(model(torch.zeros(1, 1, 1)).item())"
+    )
+    sent = pickled(adapter, adapter.code)
+    assert subprocess.check_output([sys.executable, "-c", worker], input=sent).strip() == b"7.0"
+
+
+def test_a_model_that_is_sent_twice_shares_nothing_with_itself(folder):
+    load_plugins(
+        [write_plugin("mine.py", "seen.append(1); out = 0 * out + len(seen)", "seen = []")]
+    )
+    adapter = adapters["mine"]
+    for _ in range(12):
+        model = pickle.loads(pickled(adapter, adapter.code)).build(Shape(1, 1, 1, 1), {})
+        assert model(torch.zeros(1, 1, 1)).item() == 1
+    assert adapters["mine"] is adapter
+
+
+def test_digests_are_those_of_stored_runs(folder):
+    load_plugins([write_layered_plugin(folder / "a", 1)])
+    assert adapters["mine"].version == "1+1571e6db75739283"
+
+
+def test_a_class_from_a_helper_is_stored_with_the_file_that_registers_it(folder):
+    Path("layers.py").write_text(LINEAR_PLUGIN.replace('@register("Mine")', ""))
+    Path("my-model.py").write_text("import layers\nlayers.register('mine')(layers.Mine)\n")
+    (stored,) = run_tiny("results", "mine", plugins="my-model.py")
+    assert (
+        load(stored.folder, stored.folder / "plugin" / stored.record.plugin).record.model == "mine"
+    )
+
+
 def test_entry_points_and_a_script_without_a_main_guard_reach_the_workers(folder):
     info = folder / "theirs-1.0.dist-info"
     info.mkdir()
@@ -64,6 +184,7 @@ def test_entry_points_and_a_script_without_a_main_guard_reach_the_workers(folder
     subprocess.run([sys.executable, "script.py"], check=True)
     runs = read_results(folder / "results").runs.values()
     assert {each.record.plugin for each in runs} == {"script.py", "theirs.py"}
+    assert not any("plugin/rig.npz" in each.record.files for each in runs)
 
 
 @pytest.mark.parametrize(
