@@ -70,10 +70,12 @@ def fetch(name: str = "flapping-wing") -> None:
     Parameters
     ----------
     name
-        `flapping-wing` or `flapping-wing-5khz`.
+        `flapping-wing`, `flapping-wing-5khz`, `osu-airfoils`, `pneumatic-friction`,
+        `double-pendulum`, `silverbox` or `wiener-hammerstein`.
     """
-    from ...protocols.sources.fetch import PUBLISHED, download
+    from ...protocols.sources.catalogue.cache import download
+    from ...protocols.sources.catalogue.entry import entries
 
     name = name.casefold()
     print(f"{name} is in {download(name, progress=sys.stderr.isatty())}")
-    print(f"Use it with --data {name}, and cite {PUBLISHED[name].citation}.")
+    print(f"Use it with --data {name}, and cite {entries()[name].credit}.")

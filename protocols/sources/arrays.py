@@ -1,19 +1,20 @@
 """Episodes from arrays: given in Python, in an .npz, or in the wing data's published forms."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ..episodes import Channel, DataInfo, Episode, Episodes, Group, Samples
+from ..episodes import Channel, DataInfo, Episodes, Group, Samples
 from ..errors import InputError, unknown
 from . import wing
 from .collect import collect
 from .description import Undescribed
 from .formats.array_files import read_arrays
+from .marks import without_marks
 from .objects import as_numbers, column_labels
 from .recording import MAX_EPISODES, Recording, check_episodes, check_values, cut_at_missing
 
@@ -24,6 +25,8 @@ KEYS = (
     "name",
     "ids",
     "tags",
+    "missing",
+    "keep_outliers",
     "simulated",
     "rate_hz",
     *(f"{group}_{label}" for group in PARTS for label in ("names", "units")),
@@ -49,7 +52,7 @@ def from_file(path: Path, name: str | None = None, rate_hz: float | None = None)
     for group, file in pair.items() or [(None, path)]:
         arrays |= _read(file, group)
     stem = (path.stem.partition("_")[2] or path.resolve().parent.name) if pair else path.stem
-    return _episodes(arrays, name or stem, str(path))
+    return _episodes(arrays, name or stem, str(path), pair.values())
 
 
 def read_group(path: Path, group: str) -> tuple[list[Samples], list[str], float | None]:
@@ -106,7 +109,9 @@ def as_recording(samples: Samples, names: list[str], origin: str) -> Recording:
     return Recording(samples[rows], cuts)
 
 
-def _episodes(arrays: Mapping[str, Any], name: str, origin: str) -> Episodes:
+def _episodes(
+    arrays: Mapping[str, Any], name: str, origin: str, files: Iterable[Path] = ()
+) -> Episodes:
     parts: dict[str, list[Samples]] = {g: _as_episodes(arrays, g, origin) for g in GROUPS}
     lengths = [len(each) for each in parts["kinematics"]]
     if arrays.get("context") is not None:
@@ -123,32 +128,38 @@ def _episodes(arrays: Mapping[str, Any], name: str, origin: str) -> Episodes:
     ids = _texts(arrays.get("ids", range(len(lengths))), len(lengths), f"{origin}: 'ids'")
     if len(set(ids)) < len(ids):
         raise InputError(f"{origin}: two episodes have the id '{Counter(ids).most_common()[0][0]}'")
-    edges = np.cumsum([len(channels[group]) for group in GROUPS])
-    episodes = []
-    for index, length in enumerate(lengths):
-        where = f"{origin}, episode {ids[index]}"
-        for group, given in parts.items():
-            if len(given[index]) != length:
+    for group, given in parts.items():
+        for id, length, each in zip(ids, lengths, given, strict=True):
+            if len(each) != length:
                 raise InputError(
-                    f"{where}: {length} samples of kinematics, {len(given[index])} of {group}"
+                    f"{origin}, episode {id}: {length} samples of kinematics, "
+                    f"{len(each)} of {group}"
                 )
-        whole = as_recording(np.hstack([given[index] for given in parts.values()]), names, where)
-        motion, load, context = map(np.ascontiguousarray, np.hsplit(whole.samples, edges))
-        episodes.append(
-            Episode(ids[index], motion, load, whole.cuts, context if context.size else None)
-        )
+    missing = np.ravel(arrays.get("missing", []))
+    if missing.dtype.kind not in "fiu":
+        raise InputError(f"{origin}: 'missing' must be numbers")
+    true_outliers = np.ravel(arrays.get("keep_outliers", [])).astype(str).tolist()
+    joined = [np.hstack(each) for each in zip(*parts.values(), strict=True)]
+    joined = without_marks(joined, names, origin, missing.tolist(), true_outliers)
+    counts = [len(channels[group]) for group in GROUPS]
+    episodes = [
+        as_recording(samples, names, f"{origin}, episode {id}").episode(id, *counts)
+        for id, samples in zip(ids, joined, strict=True)
+    ]
 
     rate_hz, simulated = (_number(arrays, key, origin) for key in ("rate_hz", "simulated"))
     if rate_hz == 0:
         raise InputError(f"{origin}: 'rate_hz' must be greater than 0")
-    if measured := wing.is_measured(episodes):
+    kind: Literal["paper", "unverified", "recorded"] = "recorded"
+    if wing.has_measured_kinematics(episodes):
+        kind = "paper" if wing.has_published_loads(episodes, files) else "unverified"
         rate_hz = rate_hz or 25.0
         for group, known in zip(GROUPS, (wing.KINEMATICS, wing.LOADS), strict=True):
             channels[group] = channels[group] if f"{group}_names" in arrays else known
     info = DataInfo(
         name=str(arrays.get("name", name)),
         fingerprint="",
-        kind="simulated" if simulated else "paper" if measured else "recorded",
+        kind="simulated" if simulated else kind,
         kinematics=channels["kinematics"],
         loads=channels["loads"],
         context=channels.get("context", ()),

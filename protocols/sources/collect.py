@@ -7,6 +7,7 @@ import numpy as np
 
 from ..episodes import DataInfo, Episode, Episodes, Split
 from ..errors import InputError
+from ..groups import joined
 from ..schema import digest
 from .copies import find_copies
 
@@ -75,8 +76,6 @@ def _checked(
     split: Split, stands_for: dict[str, str], together: dict[tuple[str, ...], str], origin: str
 ) -> Split:
     """The split in terms of the episodes that are kept, if nothing leaks between partitions."""
-    from scipy.cluster.hierarchy import DisjointSet
-
     seen: dict[str, tuple[str, str]] = {}
     for partition, ids in split:
         for id in ids:
@@ -85,11 +84,9 @@ def _checked(
                 what = f"'{id}' is" if id == other else f"'{other}' and '{id}' are one recording,"
                 raise InputError(f"{origin}: {what} in both {where} and {partition}")
     # Groups that share an episode are one, even if the split does not list that episode.
-    joined = DisjointSet(stands_for)
-    for group, reason in together.items():
-        for id in group:
-            joined.merge(group[0], id)
-        placed = sorted(joined.subset(group[0]) & seen.keys())
+    for group in joined(stands_for, together):
+        placed = sorted(seen.keys() & group)
         if len({seen[id][1] for id in placed}) > 1:
+            reason = next(reason for ids, reason in together.items() if ids[0] in group)
             raise InputError(f"{origin}: separates {listed(placed)}, {reason}")
     return Split(**{p: tuple(id for id in seen if seen[id][1] == p) for p in Split.model_fields})

@@ -10,14 +10,13 @@ from ..episodes import Channel, DataInfo, Episodes, Samples
 from ..errors import InputError, unknown
 from ..schema import validate
 from . import arrays
+from .catalogue.entry import entries
 from .description import YAML_SUFFIXES, Description, Undescribed, folded
-from .fetch import PUBLISHED, fetched
 from .formats.array_files import ARRAY_SUFFIXES
 from .recording import Recording, check_rate, only
 from .wing import KINEMATICS
 
 Source = str | Path | Mapping[str, Any]
-NAMES = ("simulated", *PUBLISHED)
 _NEEDS = "recordings need a YAML description, and `bench data show` prints one to edit"
 
 
@@ -32,11 +31,17 @@ def load_data(source: Source) -> Episodes:
         from ..simulator import simulated_episodes
 
         return simulated_episodes()
-    if name in PUBLISHED:
-        return arrays.from_file(fetched(name), name, PUBLISHED[name].rate_hz)
+    if name and name in entries() and not Path(source, "dataset.yaml").is_file():
+        from .catalogue.readers import read_entry
+
+        return read_entry(name)
     path = Path(source).expanduser()
     if not path.exists():
-        hint = "" if path.suffix else f", and an {unknown('data set', str(source), NAMES)}"
+        hint = (
+            ""
+            if path.suffix
+            else f", and an {unknown('data set', str(source), ['simulated', *entries()])}"
+        )
         raise InputError(f"{path}: no such file or folder{hint}")
     path = _entry(path) if path.is_dir() else path
     if path.suffix.lower() in YAML_SUFFIXES:

@@ -19,8 +19,8 @@ from .tables.header import MissingColumn
 from .tags import read_tags, tag_channels, tag_rows, tag_samples
 
 
-def from_description(path: Path) -> Episodes:
-    described = read_description(path)
+def from_description(path: Path, described: Description | None = None) -> Episodes:
+    described = described or read_description(path)
     file_sets = find_files(described, path)
     tag_names = {tag for files in file_sets for tag in files.tags}
     if described.tags:

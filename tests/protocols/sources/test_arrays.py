@@ -9,11 +9,13 @@ from scipy.io import savemat
 
 from flapbench.protocols.errors import InputError
 from flapbench.protocols.sources import load_data, read_kinematics, read_recording
+from flapbench.protocols.sources.catalogue.cache import blob_id, cache_folder
+from flapbench.protocols.sources.catalogue.entry import entries
 
 from .rig import SHARED, needs_shared
 
 RANDOM = np.random.default_rng(0)
-MOTION, LOADS = RANDOM.normal(size=(4, 20, 3)), 1e8 + RANDOM.normal(size=(4, 20, 5))
+MOTION, LOADS = RANDOM.normal(size=(4, 20, 3)), 1.23e8 + RANDOM.normal(size=(4, 20, 5))
 BOTH = {"kinematics": MOTION, "loads": LOADS}
 
 
@@ -47,6 +49,16 @@ def test_padding_labels_and_missing_values(tmp_path):
     assert [(len(e.loads), e.cuts) for e in data.items[:3]] == [(15, ()), (18, (4,)), (20, ())]
     assert (data.info.kind, data.info.rate_hz) == ("simulated", 25)
     assert (data.info.kinematics[1].name, data.info.kinematics[1].unit) == ("b", "rad")
+
+
+def test_a_loggers_code_is_refused_until_it_is_explained():
+    motion = MOTION.copy()
+    motion[1, 7, 2] = -9999
+    coded = BOTH | {"kinematics": motion}
+    with pytest.raises(InputError, match="episode 1, sample 7, column 'kinematics_2': -9999"):
+        load_data(coded)
+    assert load_data(coded | {"missing": [-9999]}).items[1].cuts == (7,)
+    assert load_data(coded | {"keep_outliers": ["kinematics_2"]}).items[1].kinematics.min() == -9999
 
 
 def test_identical_episodes_count_once():
@@ -123,19 +135,30 @@ def test_a_new_recording_without_a_description(tmp_path):
 
 
 @needs_shared
-def test_only_unmarked_measured_kinematics_are_the_papers(tmp_path):
+def test_only_the_published_loads_are_the_papers(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLAPBENCH_CACHE", str(tmp_path / "cache"))
     motion = torch.load(SHARED / "flapping-wing" / "kinematics_prssm.pt")
-    loads = torch.zeros(548, 470, 5)
+    loads = torch.randn(548, 470, 5, generator=torch.Generator().manual_seed(0))
     save_pair(tmp_path, motion, loads)
     info = load_data(tmp_path).info
-    assert (info.kind, info.rate_hz, info.loads[0].name) == ("paper", 25, "Fx")
-    save_pair(tmp_path, motion, {"loads": loads, "simulated": True})
-    assert load_data(tmp_path).info.kind == "simulated"
+    assert (info.kind, info.rate_hz, info.loads[0].name) == ("unverified", 25, "Fx")
+    # From here on, these loads stand in for the published ones.
+    blobs = entries()["flapping-wing"].files
+    monkeypatch.setitem(blobs, "forces_prssm.pt", blob_id(tmp_path / "forces_x.pt"))
+    assert load_data(tmp_path).info.kind == "paper"
 
-    unrounded = motion.double().numpy() * (1 + RANDOM.uniform(-6e-8, 6e-8, motion.shape))
-    for marks, kind in (({}, "paper"), ({"simulated": True}, "simulated")):
-        savemat(tmp_path / "a.mat", {"ds_pos": unrounded, "ds_y_raw": loads.numpy(), **marks})
-        assert load_data(tmp_path / "a.mat").info.kind == kind
+    def kind_of_mat(loads, **marks):
+        error = 1 + RANDOM.uniform(-6e-8, 6e-8, (548, 470, 1))
+        arrays = {"ds_pos": motion.numpy() * error, "ds_y_raw": loads.numpy() * error}
+        savemat(tmp_path / "a.mat", arrays | marks)
+        return load_data(tmp_path / "a.mat").info.kind
+
+    assert kind_of_mat(loads) == "unverified"
+    cache_folder("flapping-wing").mkdir(parents=True)
+    (tmp_path / "forces_x.pt").rename(cache_folder("flapping-wing") / "forces_prssm.pt")
+    assert kind_of_mat(loads) == "paper"
+    assert kind_of_mat(loads * 1.001) == "unverified"
+    assert kind_of_mat(loads, simulated=True) == "simulated"
     for other in (motion * 1.001, motion.flip(0), motion.flip(2)):
         assert load_data({"kinematics": other, "loads": loads}).info.kind == "recorded"
     assert load_data({"kinematics": motion, "loads": loads[..., :4]}).info.kind == "recorded"
