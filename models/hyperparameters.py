@@ -7,19 +7,18 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
-from torch import nn
 
 from .contract import ModelError
 
 
-def parameters_of(cls: type[nn.Module]) -> dict[str, Parameter]:
+def parameters_of(cls: type[Any]) -> dict[str, Parameter]:
     """The constructor's named arguments after `shape`."""
     rest = list(signature(cls).parameters.values())[1:]
     variadic = Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD
     return {each.name: each for each in rest if each.kind not in variadic}
 
 
-def defaults_of(cls: type[nn.Module]) -> dict[str, Any]:
+def defaults_of(cls: type[Any]) -> dict[str, Any]:
     return {
         name: as_json(each.default)
         for name, each in parameters_of(cls).items()
@@ -36,7 +35,7 @@ def as_json(value: Any) -> Any:
     )
 
 
-def arguments(cls: type[nn.Module], hyperparameters: Mapping[str, Any]) -> dict[str, Any]:
+def arguments(cls: type[Any], hyperparameters: Mapping[str, Any]) -> dict[str, Any]:
     """The values that differ from the defaults, as the types that the constructor declares."""
     defaults = defaults_of(cls)
     return {
@@ -46,7 +45,7 @@ def arguments(cls: type[nn.Module], hyperparameters: Mapping[str, Any]) -> dict[
     }
 
 
-def _typed(cls: type[nn.Module], name: str, value: Any) -> Any:
+def _typed(cls: type[Any], name: str, value: Any) -> Any:
     try:
         typed = _kind(cls, name).validate_python(value)
     except ValidationError as error:
@@ -56,7 +55,7 @@ def _typed(cls: type[nn.Module], name: str, value: Any) -> Any:
     return typed
 
 
-def _kind(cls: type[nn.Module], name: str) -> TypeAdapter[Any]:
+def _kind(cls: type[Any], name: str) -> TypeAdapter[Any]:
     """The annotation if it says anything about JSON, or else the default's type: "no" is truthy."""
     with suppress(KeyError, NameError, TypeError, RuntimeError):
         return TypeAdapter(get_type_hints(cls.__init__)[name])

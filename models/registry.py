@@ -11,13 +11,14 @@ import torch
 from torch import nn
 
 from .contract import ModelError, Shape
+from .estimators import Estimator, Wrapped
 from .hyperparameters import arguments, parameters_of
 from .plugins.code import Code, code_of
 from .plugins.package import plain_name
 
 # A list holds choices; a (low, high) pair is a range, logarithmic if it is above zero.
 SearchSpace = Mapping[str, list[Any] | tuple[float, float]]
-Model = TypeVar("Model", bound=type[nn.Module])
+Model = TypeVar("Model", bound=type)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Adapter:
 
     name: str
     title: str
-    cls: type[nn.Module]
+    cls: type
     learning_rate: float
     search: SearchSpace
     revision: int
@@ -46,6 +47,8 @@ class Adapter:
     def build(self, shape: Shape, hyperparameters: Mapping[str, Any]) -> nn.Module:
         with self.code.reading_known_files() if self.code else nullcontext():
             model = self.cls(shape, **arguments(self.cls, hyperparameters))
+        if not isinstance(model, nn.Module):
+            return Wrapped(model, shape)
         if any(map(nn.parameter.is_lazy, model.parameters())):
             with torch.no_grad():  # lazy layers take their sizes from a first batch
                 model.eval()(torch.zeros(2, shape.history, shape.inputs))
@@ -80,8 +83,8 @@ def register(
         raise ModelError(f"the learning rate of '{name}' must be a number above 0")
 
     def add(cls: Model) -> Model:
-        if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
-            raise ModelError(f"'{name}' must be a subclass of torch.nn.Module")
+        if not (isinstance(cls, type) and issubclass(cls, (nn.Module, Estimator))):
+            raise ModelError(f"'{name}' must be a torch.nn.Module, or a class with fit and predict")
         if "learning_rate" in parameters_of(cls):  # it would look used, and never be
             raise ModelError(f"'{name}': give learning_rate to register(), not to the constructor")
         key = canonical(name)

@@ -1,10 +1,11 @@
 import re
 import shlex
 
+import numpy as np
 import pytest
 
 from flapbench.benchmark.cli import app
-from tests.support import REPOSITORY, TINY
+from tests.support import HERE, REPOSITORY, rig_arrays
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -20,14 +21,25 @@ def commands(page):
     return [shlex.split(each) for each in re.findall(r"^bench ([^#>\n]*)", text, re.MULTILINE)]
 
 
-def test_the_guides_model_passes_its_check_and_runs(bench, folder):
-    guide = REPOSITORY / "docs" / "your-model.md"
-    source, (check, run) = blocks(guide, "python")[0], commands(guide)[:2]
-    assert len(source.splitlines()) < 30
-    (folder / "my_model.py").write_text(source)
-    assert bench(*check).code == 0
-    result = bench(*run, *TINY, "--workers", 0)
-    assert (result.code, "MyModel" in result.out) == (0, True)
+def example(file):
+    """The source of one of the guide's plugins."""
+    guide = blocks(REPOSITORY / "docs" / "your-model.md", "python")
+    return next(each for each in guide if each.startswith(f"# {file}\n"))
+
+
+def test_the_guides_models_pass_their_checks_and_run(bench, folder):
+    np.savez("rig.npz", **rig_arrays(), rate_hz=50)
+    for file in ("my_model.py", "forest.py", "friction.py"):
+        assert len(example(file).splitlines()) < 25
+        (folder / file).write_text(example(file))
+    own = [each for each in commands(REPOSITORY / "docs" / "your-model.md") if "--plugin" in each]
+    tables = ""
+    for command in own:
+        small = [*HERE, "--seeds", 1] if command[0] == "run" else ["--set", "history=32"]
+        done = bench(*command, *small)
+        assert done.code == 0, done.out + done.err
+        tables += done.out
+    assert all(title in tables for title in ("MyModel", "Forest", "Friction"))
 
 
 @each_page

@@ -1,6 +1,6 @@
 """`bench models` and `bench check`."""
 
-from .options import Plugins
+from .options import Assignments, Names, Plugins
 
 
 def models(*, plugin: Plugins = ()) -> None:
@@ -8,6 +8,7 @@ def models(*, plugin: Plugins = ()) -> None:
     import json
 
     from ...models import Shape
+    from ...models.estimators import Wrapped
     from ...models.hyperparameters import defaults_of
     from ...models.plugins.loading import load_plugins
     from ...models.registry import adapters
@@ -19,10 +20,11 @@ def models(*, plugin: Plugins = ()) -> None:
         settings = defaults_of(adapter.cls)
         try:
             model = adapter.build(Shape(history=256, inputs=5, horizon=32, outputs=3), settings)
-            size = f"{sum(each.numel() for each in model.parameters()):,} parameters"
+            count = sum(each.numel() for each in model.parameters())
+            size = "an estimator" if isinstance(model, Wrapped) else f"{count:,} parameters"
         except Exception as error:
-            size = f"cannot be built at that size ({error})"
-        if not hasattr(adapter.cls, "fit"):
+            size = f"not for that task: {error}"
+        if not adapter.closed_form:
             settings["learning_rate"] = adapter.learning_rate
         listed = " ".join(f"{key}={json.dumps(value)}" for key, value in settings.items())
         source = adapter.source or (adapter.code.origin if adapter.code else "")
@@ -30,21 +32,35 @@ def models(*, plugin: Plugins = ()) -> None:
         print(*(f"{'':<14}{line}" for line in (source, listed) if line), sep="\n")
 
 
-def check(model: str, *, plugin: Plugins = ()) -> int:
+def check(
+    model: str,
+    *,
+    plugin: Plugins = (),
+    data: str | None = None,
+    tasks: Names = (),
+    set: Assignments = (),
+) -> int:
     """Test a model against the contract that the built-in models meet.
 
     Parameters
     ----------
     model
         The name under which it is registered.
+    data
+        Your own data, for a model that needs its channels. By default, a small made-up rig.
+    tasks
+        By default all. One that the model refuses with `ModelError` is left out.
     """
     from ...models.plugins.loading import load_plugins
-    from ..check import check_model
+    from ...protocols.settings import parse_overrides
+    from ..check import Problem, check_model
     from ..sweep.variants import lookup
 
     load_plugins(plugin)
-    passed = True
-    for name, problem in check_model(lookup(model)):
-        print(f"FAILED  {name}: {problem}" if problem else f"ok      {name}", flush=True)
-        passed &= not problem
+    problem, passed = Problem(lookup(model), data, tasks, parse_overrides(list(set))), True
+    for task, reason in problem.refused.items():
+        print(f"skipped {task}: {reason}")
+    for name, fault in check_model(problem):
+        print(f"FAILED  {name}: {fault}" if fault else f"ok      {name}", flush=True)
+        passed &= not fault
     return 0 if passed else 1

@@ -65,26 +65,34 @@ class Forecaster(ABC):
 
 
 class ClosedForm(Forecaster):
-    """A model with a `fit` of its own. It may leave the settings that it chose in `found`."""
+    """A model with a `fit` of its own. It may leave the settings that it chose in `found`.
+
+    One that sets `max_windows` is fitted to an even sample of that many.
+    """
 
     def fit(self, objective: Objective, checkpoint: bytes | None, seconds: float) -> Fit:
         began = perf_counter()
-        self._solve(objective)
+        self._solve(objective, self._windows(objective))
         seconds = perf_counter() - began
         if not isfinite(loss := objective.validate()):
             raise DivergedError(f"the validation loss was {loss}")
         point = CurvePoint(step=0, train_loss=None, validation_loss=loss)
-        return Fit((point,), len(objective.train), seconds, found=getattr(self.model, "found", {}))
+        return Fit(
+            (point,), self._windows(objective), seconds, found=getattr(self.model, "found", {})
+        )
 
     def estimate_seconds(self, objective: Objective) -> float:
         """A fixed cost, and one that grows with the windows."""
         few, sixteenth = (
             timeit(lambda count=count: self._solve(objective, count), number=1)  # type: ignore[misc]
-            for count in (64, 64 + len(objective.train) // 16)
+            for count in (64, 64 + self._windows(objective) // 16)
         )
         return few + 16 * max(0.0, sixteenth - few)
 
-    def _solve(self, objective: Objective, windows: int | None = None) -> None:
+    def _windows(self, objective: Objective) -> int:
+        return len(objective.train.subsample(getattr(self.model, "max_windows", None)))
+
+    def _solve(self, objective: Objective, windows: int) -> None:
         self.model.train()
         self.model.fit(objective.train.subsample(windows), objective.validation)  # type: ignore[operator]
 

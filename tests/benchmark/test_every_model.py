@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from flapbench.benchmark import load
-from flapbench.benchmark.check import check_model
+from flapbench.benchmark.check import Problem, check_model
 from flapbench.benchmark.training.objective import Objective, errors
 from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape
@@ -38,7 +38,8 @@ def windows_by_hand(record):
 @every_model
 def test_it_meets_the_contract_and_learns(name):
     """Shapes, gradients, batch neighbours and slots, seeding, saving, resuming and learning."""
-    assert [each for each in check_model(adapters[name], history=40) if each[1]] == []
+    problem = Problem(adapters[name], overrides={"history": 40})
+    assert [each for each in check_model(problem) if each[1]] == []
 
 
 @every_model

@@ -240,7 +240,7 @@ def test_a_forecast_that_would_broadcast_fails_its_run(bench, folder):
 @pytest.mark.parametrize(
     ("fault", "check"),
     [
-        ("return out", "shapes for both tasks"),
+        ("return out", "shapes for every task"),
         ("out = out + (0 * self.layer.bias).sqrt()", "finite gradients"),
         ("out = out - out.mean(0)", "batch independence"),
         ("out = out + self.training * os.urandom(1)[0] * 1e-3", "seeding"),
