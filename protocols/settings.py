@@ -36,6 +36,7 @@ Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_
 Rate = Annotated[Weight, Field(gt=0)]
 Share = Annotated[Weight, Field(lt=1)]
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+Tester = Annotated[str, Field(pattern=r"^(never|[0-9]{1,4})$")]
 
 
 class SplitSettings(Frozen):
@@ -86,13 +87,14 @@ class FineTuneSettings(Frozen):
 
 
 class Tuned(Frozen):
-    """What `bench tune` saw. For each episode, it holds the fold that may test it, or None."""
+    """What `bench tune` saw, as digests under the fold that may test them, or under `never`."""
 
     data: Annotated[str, BeforeValidator(str)]
     folds: Count
     models: tuple[dict[str, Section], ...] = ()  # each fold's own settings, by label
-    recordings: dict[str, Whole | None]  # by id
-    contents: dict[str, Whole | None]  # by a digest of an episode's samples
+    recordings: Count
+    names: dict[Tester, str]  # of recordings
+    samples: dict[Tester, str]  # of episodes
 
 
 class Protocol(Frozen):

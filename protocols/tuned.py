@@ -1,7 +1,8 @@
 """What a tuned protocol remembers, so that it is never tested on the episodes that chose it."""
 
 import hashlib
-from collections.abc import Sequence
+from base64 import urlsafe_b64encode
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,47 +11,97 @@ from .episodes import Episode, Episodes, Split
 from .groups import recording_of
 from .settings import Tuned
 
+# The one fold that may test each, or None.
+Testers = dict[str, int | None]
+NEVER = "never"
+# So many digests of each kind fit in a protocol file. An episode left out is never tested.
+MAX_DIGESTS = 10_000
+
 
 def remember(
-    episodes: Episodes, splits: Sequence[Split], models: Sequence[dict[str, Any]] = ()
+    episodes: Episodes,
+    splits: Sequence[Split],
+    models: Sequence[dict[str, Any]] = (),
+    earlier: Tuned | None = None,
 ) -> Tuned:
-    """`models` are the settings that each fold chose, if there are several folds."""
-    fold_of: dict[str, int | None] = dict.fromkeys(
-        id for split in splits for id in (*split.train, *split.validation)
-    )
-    fold_of |= {id: fold for fold, split in enumerate(splits) for id in split.test}
-    recordings: dict[str, int | None] = {}
-    contents = {}
-    for each in (each for each in episodes.items if each.id in fold_of):
-        fold = contents[_content(each)] = fold_of[each.id]
-        if recordings.setdefault(recording_of(each), fold) != fold:
-            recordings[recording_of(each)] = None
+    """`models` are each fold's settings, and `earlier` is what the protocol remembered before."""
+    testers: Testers = {id: None for each in splits for id in (*each.train, *each.validation)}
+    testers |= {id: fold for fold, split in enumerate(splits) for id in split.test}
+    used = [each for each in episodes.items if each.id in testers]
+    names: Testers = {}
+    for each in used:
+        if names.setdefault(_name(each), testers[each.id]) != testers[each.id]:
+            names[_name(each)] = None
+    samples = {_samples(each): testers[each.id] for each in used}
+    recordings = len(names)
+    if earlier:
+        # A fold's number means nothing among another number of folds.
+        old = _unpacked(earlier.samples)
+        samples = (old if earlier.folds == len(splits) else dict.fromkeys(old)) | samples
+        if known := _recognised(earlier, episodes):
+            names = _unpacked(earlier.names) | names
+            recordings += max(0, earlier.recordings - len(_whole(known, episodes)))
     return Tuned(
         data=episodes.info.name,
         folds=len(splits),
-        recordings=recordings,
-        contents=contents,
         models=tuple(models),
+        recordings=recordings,
+        names=_packed(names),
+        samples=_packed(samples),
     )
 
 
-def allowed_folds(tuned: Tuned | None, episodes: Episodes) -> dict[str, int | None]:
-    """For each episode that the tuning met, the one fold that may test it, or None.
-
-    It is known by its samples, or else by its name in a data set of the same name.
-    """
-    if not tuned:
+def allowed_folds(tuned: Tuned | None, episodes: Episodes) -> Testers:
+    """By id, for each episode that the tuning met or may have met."""
+    known = _recognised(tuned, episodes) if tuned else {}
+    if not tuned or not (known or tuned.data == episodes.info.name):
         return {}
-    by_name = tuned.recordings if tuned.data == episodes.info.name else {}
-    allowed = {}
-    for each in episodes.items:
-        if (content := _content(each)) in tuned.contents:
-            allowed[each.id] = tuned.contents[content]
-        elif recording_of(each) in by_name:
-            allowed[each.id] = by_name[recording_of(each)]
-    return allowed
+    # While a recording is unaccounted for, any new one may be that, renamed and exported anew.
+    if len(_whole(known, episodes)) < tuned.recordings:
+        return {each.id: known.get(each.id) for each in episodes.items}
+    return known
 
 
-def _content(episode: Episode) -> str:
-    samples = np.hstack([episode.kinematics, episode.loads], dtype="<f8")
-    return hashlib.sha256(samples.tobytes()).hexdigest()[:12]
+def _recognised(tuned: Tuned, episodes: Episodes) -> Testers:
+    """An episode is known by its samples, or else by its name if this is the same data set."""
+    names, samples = _unpacked(tuned.names), _unpacked(tuned.samples)
+    by_samples = {e.id: samples[key] for e in episodes.items if (key := _samples(e)) in samples}
+    named = [each for each in episodes.items if _name(each) in names]
+    # Every array numbers its episodes alike, so numbers are no sign of the same data.
+    worded = {recording_of(each) for each in named if not recording_of(each).isdecimal()}
+    if tuned.data == episodes.info.name or by_samples or 2 * len(worded) > len(names):
+        return {each.id: names[_name(each)] for each in named} | by_samples
+    return {}
+
+
+def _whole(known: Testers, episodes: Episodes) -> set[str]:
+    """The recordings whose episodes are all known."""
+    new = {recording_of(each) for each in episodes.items if each.id not in known}
+    return {_name(each) for each in episodes.items if recording_of(each) not in new}
+
+
+def _name(episode: Episode) -> str:
+    return _digest(recording_of(episode).encode())
+
+
+def _samples(episode: Episode) -> str:
+    return _digest(np.hstack([episode.kinematics, episode.loads], dtype="<f8").tobytes())
+
+
+def _digest(content: bytes) -> str:
+    return urlsafe_b64encode(hashlib.sha256(content).digest()[:6]).decode()
+
+
+def _packed(testers: Testers) -> dict[str, str]:
+    packed: dict[str, list[str]] = {}
+    for key in sorted(testers, key=lambda key: (testers[key] is None, key))[:MAX_DIGESTS]:
+        packed.setdefault(NEVER if testers[key] is None else str(testers[key]), []).append(key)
+    return {tester: " ".join(keys) for tester, keys in sorted(packed.items())}
+
+
+def _unpacked(packed: Mapping[str, str]) -> Testers:
+    return {
+        key: None if tester == NEVER else int(tester)
+        for tester, keys in packed.items()
+        for key in keys.split()
+    }

@@ -4,7 +4,6 @@ import math
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from .. import defaults
 from .options import DEFAULTS, Names, Numbers, SweepOptions
@@ -14,8 +13,8 @@ def tune(
     *,
     models: Names = defaults.MODELS,
     trials: int = 20,
-    tasks: Names = ("inverse",),
-    horizons: Numbers = (32,),
+    tasks: Names = (),
+    horizons: Numbers = (),
     seeds: Numbers = (42,),
     only: Names = (),
     write: Path = Path("tuned.yaml"),
@@ -28,11 +27,12 @@ def tune(
     models
         As for `bench run`.
     trials
-        Settings to try for each model, the current ones first. A larger number continues.
+        Settings to try for each model and fold, the current ones first. A larger number continues.
     tasks
-        Each trial trains every task, horizon and seed, and scores their geometric mean.
+        Each trial trains every task, horizon and seed, and scores their geometric mean. By
+        default `inverse`, or the first task that a catalogue's data set suggests.
     horizons
-        Samples to predict.
+        Samples to predict. By default 32, or the longest that the data set suggests.
     seeds
         Each decides initialisation, batch order and dropout.
     only
@@ -47,50 +47,32 @@ def tune(
     if not 1 <= trials <= 10_000:
         raise InputError(f"--trials is from 1 to 10,000 (got {trials})")
 
-    import yaml
-
-    from ...protocols.writing import write_atomically
     from ...reports import to_text
     from ..sweep.variants import resolve
-    from ..tuning.trials import plan_tuning, run_trials, tuned_protocol, tuning_table
+    from ..tuning.outcome import check_target, tuned_protocol, tuning_table, write_protocol
+    from ..tuning.trials import plan_tuning, run_trials
 
-    grid = tasks, horizons, seeds
     with options.open() as sweep:
-        tunings = plan_tuning(sweep, resolve(models, sweep.protocol), grid, only)
-        first = [job for tuning in tunings for job in tuning.jobs]
+        suggested = sweep.dataset.episodes.suggested
+        grid = (
+            tasks or suggested.get("tasks", defaults.TASKS)[:1],
+            horizons or [max(suggested.get("horizons", defaults.HORIZONS))],
+            seeds,
+        )
+        tunings = plan_tuning(sweep, resolve(models, sweep.protocol), only)
+        first = [job for tuning in tunings for job in tuning.jobs(sweep, grid)]
         search = [[job.spec.name for job in first], [tuning.space for tuning in tunings]]
-        _check_target(write, search)
+        check_target(write, search)
         if options.dry_run:
             print(sweep.preview(first), f"That is the first trial of {trials}.")
             return 0
         run_trials(sweep, tunings, grid, trials)
-    print(to_text(tuning_table(tunings)))
+    print(to_text(tuning_table(sweep, tunings, grid)))
     if lost := [tuning.variant.label for tuning in tunings if math.isinf(tuning.best.loss)]:
         where = options.out / "failures"
         print(f"Nothing written: every trial of {lost[0]} failed; see {where}.", file=sys.stderr)
         return 1
-    _check_target(write, search)  # it may have appeared during the search
     verb = "Updated" if write.exists() else "Wrote"
-    text = yaml.safe_dump(tuned_protocol(sweep.protocol, tunings), sort_keys=False)
-    write_atomically(write, _sealed(text, search).encode())
+    write_protocol(write, tuned_protocol(sweep, tunings), search)
     print(f"{verb} {write}: give it to `bench run --protocol`.", file=sys.stderr)
     return 0
-
-
-def _sealed(text: str, search: Any) -> str:
-    """The first line ties the text to its search, which may then replace it after more trials."""
-    from ...protocols.schema import digest
-
-    return f"# Written by bench tune ({digest([search, text])[:16]}).\n{text}"
-
-
-def _check_target(path: Path, search: Any) -> None:
-    from ...protocols.errors import InputError
-    from ...protocols.files import read_text
-
-    if not path.parent.is_dir():
-        raise InputError(f"--write {path}: there is no folder {path.parent}")
-    if path.exists() and (text := read_text(path)) != _sealed(text.partition("\n")[2], search):
-        raise InputError(
-            f"{path} exists and is not what this search wrote: remove it or choose another --write"
-        )

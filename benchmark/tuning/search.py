@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from scipy.stats.qmc import LatinHypercube
 
 from ...models.registry import SearchSpace
 
@@ -51,17 +51,18 @@ class Search:
 
     def _spread(self, count: int) -> list[dict[str, Any]]:
         """A Latin hypercube that starts at the current settings: each axis in equal steps."""
-        random = np.random.default_rng(0)
-        points: list[dict[str, Any]] = [{} for _ in range(count)]
-        for name, axis in self.space.items():
-            start = self._place(name)
-            for point, step in zip(points, [0, *1 + random.permutation(count - 1)], strict=True):
-                share = float(start + step / count) % 1 if step else start
-                point[name] = int(share * len(axis)) if isinstance(axis, list) else share
-        return points
+        cube = LatinHypercube(len(self.space), scramble=False, seed=0).random(count)
+        shifted = (cube - cube[0] + [min(self._place(name), 1 - 1e-9) for name in self.space]) % 1
+        return [
+            {
+                name: int(share * len(axis)) if isinstance(axis, list) else share
+                for (name, axis), share in zip(self.space.items(), point, strict=True)
+            }
+            for point in shifted.tolist()
+        ]
 
     def _beside_the_best(self, name: str) -> float:
-        """Halve the wider gap next to the best. On one range, this needs fewer trials than TPE."""
+        """Halve the wider gap next to the best. On one range, it comes far closer than TPE."""
         best = self.study.best_params[name]
         tried = [trial.params[name] for trial in self.study.trials]
         below = max((at for at in tried if at < best), default=0)

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import partial
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,14 @@ from ...models.hyperparameters import as_json, parameters_of
 from ...models.registry import Adapter, SearchSpace, canonical
 from ...protocols.errors import InputError, unknown
 from ...protocols.record import Results
+from ...protocols.scaling import Scalers
 from ...protocols.settings import Protocol
-from ...reports import Cell, Table
-from ...reports.captions import budget, count, data_name, listed
-from ...reports.table import number
+from ...reports.captions import listed
 from ..sweep.jobs import Job
 from ..sweep.progress import console
 from ..sweep.sweep import Sweep
 from ..sweep.variants import Variant, settings_by_label, vary
-from ..training.setup import build
+from ..training.setup import shape_of
 from .search import Search, Settings
 
 RATES = (3e-4, 5e-2)
@@ -40,11 +40,12 @@ class Trial:
 
 @dataclass(eq=False)
 class Tuning:
-    """One model's search. `jobs` are those of its current settings, which are the first trial."""
+    """One model's search within one fold, since one fold's validation data is another's test."""
 
-    variant: Variant
+    variant: Variant  # with its current settings, which are the first trial
+    fold: int
+    given: Settings  # by the user or by an earlier tuning; these stay fixed
     space: SearchSpace
-    jobs: list[Job]
     trials: list[Trial] = field(default_factory=list)
 
     @property
@@ -61,26 +62,47 @@ class Tuning:
         settings = {**self.current, **self.best.settings}
         return {name: settings[name] for name in self.space}
 
+    def jobs(self, sweep: Sweep, grid: Grid, changes: Settings | None = None) -> list[Job]:
+        variant = vary(self.variant.label, {**self.given, **(changes or {})}, sweep.protocol)
+        split = sweep.dataset.splits[self.fold]
+        return [job for job in sweep.jobs([variant], *grid, "tuning") if job.spec.split == split]
 
-def plan_tuning(
-    sweep: Sweep, variants: Sequence[Variant], grid: Grid, only: Sequence[str]
-) -> list[Tuning]:
-    """A search for each model that has a setting left free."""
+
+def fold_settings(protocol: Protocol, fold: int) -> dict[str, dict[str, Any]]:
+    """By label, what an earlier tuning chose for this fold alone."""
+    folds = protocol.tuned.models if protocol.tuned else ()
+    return {label: dict(each) for label, each in folds[fold % len(folds)].items()} if folds else {}
+
+
+def plan_tuning(sweep: Sweep, variants: Sequence[Variant], only: Sequence[str]) -> list[Tuning]:
+    """A search for each fold of each model that has a setting left free."""
+    protocol, folds = sweep.protocol, range(len(sweep.dataset.splits))
     spaces = {variant: _declared(variant.adapter) for variant in variants}
-    names = dict.fromkeys(name for space in spaces.values() for name in space)
+    names = dict.fromkeys(["learning_rate", *chain(*spaces.values())])
     if wrong := [name for name in only if name not in names]:
         raise InputError(f"--only: {unknown('setting', wrong[0], names)}")
-    tunings = []
-    for variant, space in spaces.items():
-        free = set(only or space) - _fixed(variant.label, sweep.protocol)
-        if hasattr(variant.adapter.cls, "fit"):
-            console.print(f"Note: {variant.label} is solved in closed form, so it is not tuned.")
-        elif searched := {name: axis for name, axis in space.items() if name in free}:
-            tunings.append(Tuning(variant, searched, sweep.jobs([variant], *grid, "tuning")))
+    tunings, idle = [], []
+    for (variant, space), fold in product(spaces.items(), folds):
+        label = canonical(variant.label)
+        given = {
+            **fold_settings(protocol, fold).get(label, {}),
+            **settings_by_label(protocol).get(label, {}),
+            "model": variant.adapter.name,
+        }
+        own, fixed = vary(variant.label, given, protocol), given.keys() - {"learning_rate"}
+        if own.find_rate or given.get("learning_rate") or protocol.train.learning_rate:
+            fixed.add("learning_rate")
+        if free := {k: axis for k, axis in space.items() if k in set(only or space) - fixed}:
+            tunings.append(Tuning(own, fold, given, free))
         else:
-            console.print(f"Note: {variant.label} has no setting left to tune.")
+            idle.append(variant.label)
+    note = f"nothing to tune for {listed(dict.fromkeys(idle))}: no setting of its `search` is free"
+    if protocol.train.schedule == "auto":
+        note += ", and under this protocol training finds the learning rate"
     if not tunings:
-        raise InputError("nothing to tune: each model is closed-form or has its settings fixed")
+        raise InputError(note)
+    if idle:
+        console.print(f"Note: {note}.")
     return tunings
 
 
@@ -98,47 +120,9 @@ def run_trials(sweep: Sweep, tunings: Sequence[Tuning], grid: Grid, trials: int)
             searches[tuning].tell(index, tuning.trials[-1].loss)
 
 
-def tuned_protocol(protocol: Protocol, tunings: Sequence[Tuning]) -> dict[str, Any]:
-    """All of `protocol` but its name, with each model's best settings."""
-    models = settings_by_label(protocol)
-    for tuning in tunings:
-        variant = tuning.variant
-        label = canonical(variant.label)
-        named = {} if label == variant.adapter.name else {"model": variant.adapter.name}
-        models[label] = {**models.get(label, {}), **named, **tuning.chosen}
-    return protocol.model_dump(exclude={"name"}) | {"models": models}
-
-
-def tuning_table(tunings: Sequence[Tuning]) -> Table:
-    def row(tuning: Tuning) -> tuple[Cell, ...]:
-        losses = tuning.trials[0].loss, tuning.best.loss
-        return (
-            Cell(tuning.variant.label),
-            number(sum(math.isinf(trial.loss) for trial in tuning.trials)),
-            *(number(loss if math.isfinite(loss) else None, "#.3g") for loss in losses),
-            Cell(listed(f"{name}={value}" for name, value in tuning.chosen.items())),
-        )
-
-    jobs = tunings[0].jobs
-    tasks, horizons, seeds = (
-        listed(dict.fromkeys(getattr(job.spec, axis) for job in jobs))
-        for axis in ("task", "horizon", "seed")
-    )
-    mean = f"The geometric mean of {len(jobs)} runs. " if len(jobs) > 1 else ""
-    return Table(
-        "tuning",
-        f"Validation MSE before and after tuning: {data_name(jobs[0].spec.data)}",
-        f"{mean}{count(len(tunings[0].trials), 'trial')} for each model. Task {tasks}; horizon "
-        f"{horizons}; seed {seeds}. Protocol {jobs[0].protocol}: {budget(jobs[0].spec.train)}. "
-        "The best of many trials is optimistic: compare models with bench run.",
-        ("Model", "Failed trials", "Before", "After", "Best settings"),
-        tuple(map(row, tunings)),
-    )
-
-
 def _declared(adapter: Adapter) -> SearchSpace:
-    space = {"learning_rate": RATES, **adapter.search}
-    valid = ["learning_rate", *parameters_of(adapter.cls)]
+    rate: SearchSpace = {} if adapter.closed_form else {"learning_rate": RATES}
+    space, valid = {**rate, **adapter.search}, [*rate, *parameters_of(adapter.cls)]
     for name, axis in space.items():
         where = f"the search space of {adapter.title}"
         if name not in valid:
@@ -153,30 +137,23 @@ def _declared(adapter: Adapter) -> SearchSpace:
     return space
 
 
-def _fixed(label: str, protocol: Protocol) -> set[str]:
-    settings = settings_by_label(protocol).get(canonical(label), {})
-    rate = settings.pop("learning_rate", None) or protocol.train.learning_rate
-    return {*settings, "learning_rate"} if rate else {*settings}
-
-
 def _jobs(sweep: Sweep, tuning: Tuning, changes: Settings, grid: Grid) -> list[Job]:
-    """None for a trial that cannot run."""
-    variant = tuning.variant
-    settings = {"model": variant.adapter.name, **tuning.current, **changes}
+    """Empty for a trial that cannot run."""
+    before = tuning.variant.hyperparameters
     try:
-        jobs = sweep.jobs([vary(variant.label, settings, sweep.protocol)], *grid, "tuning")
-        for job, first in zip(jobs, tuning.jobs, strict=True):
-            changed = job.spec.hyperparameters != first.spec.hyperparameters
-            if changed and _size(sweep, job) > MAX_PARAMETERS >= _size(sweep, first):
+        jobs = tuning.jobs(sweep, grid, changes)
+        for job in jobs if changes.keys() - {"learning_rate"} else ():
+            size = partial(_size, job, sweep.dataset.scalers(job.spec.split))
+            if size(job.spec.hyperparameters) > MAX_PARAMETERS >= size(before):
                 raise ModelError(f"over the limit of {MAX_PARAMETERS:,} parameters")
     except (InputError, ModelError) as error:
-        console.print(f"A trial of {variant.label} counts as failed: {error}")
+        console.print(f"A trial of {tuning.variant.label} counts as failed: {error}")
         return []
     return jobs
 
 
-def _size(sweep: Sweep, job: Job) -> int:
-    model = build(job.adapter, job.spec, sweep.dataset.scalers(job.spec.split)).model
+def _size(job: Job, scalers: Scalers, hyperparameters: Settings) -> int:
+    model = job.adapter.build(shape_of(job.spec, scalers), hyperparameters)
     return sum(each.numel() for each in model.parameters())
 
 
