@@ -1,13 +1,13 @@
 """Records → statistics → tables, figures and a page. Importing this loads no matplotlib."""
 
 from .files import write_tables
-from .frame import results_frame
+from .frames import results_frame, score_frame
 from .full import write_report
 from .render import to_csv, to_latex, to_markdown, to_text
 from .selection import Selection, select
 from .table import Cell, Table
-from .tables.accuracy import main_tables
 from .tables.latency import latency_tables
+from .tables.main import main_tables
 
 __all__ = [
     "Cell",
@@ -16,6 +16,7 @@ __all__ = [
     "latency_tables",
     "main_tables",
     "results_frame",
+    "score_frame",
     "select",
     "to_csv",
     "to_latex",

@@ -1,9 +1,10 @@
 """The sentences that say what a table or figure rests on."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..protocols.record import DataInfo, TrainSettings
-from .selection import Group
+from ..protocols.record import DataInfo, Task, TrainSettings
+from .rows import Row
 
 
 def count(number: int, noun: str) -> str:
@@ -18,16 +19,33 @@ def sentences(*parts: str) -> str:
     return " ".join(filter(None, parts))
 
 
+def stem(task: Task) -> str:
+    """A task in a file name or a LaTeX label."""
+    return task.replace("+", "-")
+
+
 def data_name(data: DataInfo) -> str:
-    """Completes "on …", and says "simulated" whenever it is."""
-    if data.kind == "simulated" and "simulated" not in data.name:
-        return f"simulated {data.name} data"
+    """Completes "on …", and says "simulated" or "unverified" whenever it is."""
+    if data.kind in ("simulated", "unverified") and data.kind not in data.name:
+        return f"{data.kind} {data.name} data"
     return f"{data.name} data"
 
 
-def subject(groups: Sequence[Group]) -> str:
+def subject(rows: Sequence[Row]) -> str:
     """Such as "inverse task, simulated data"."""
-    return f"{groups[0].task} task, {data_name(groups[0].entries[0].data)}"
+    return f"{rows[0].task} task, {data_name(rows[0].data)}"
+
+
+def what_it_saw(row: Row) -> str:
+    """Such as "loads from past and future kinematics, past loads, and pressure"."""
+    inputs, targets = row.task.groups
+    first, *others = [
+        f"past {'and future ' * row.task.future}{inputs}",
+        *[f"past {targets}"] * row.task.feedback,
+        *dict.fromkeys(each.tag or each.name for each in row.data.context),
+    ]
+    last = f"{',' * bool(others[1:] or row.task.future)} and {others[-1]}" if others else ""
+    return f"{targets} from {listed([first, *others[:-1]])}{last}"
 
 
 def budget(train: TrainSettings) -> str:
@@ -37,38 +55,41 @@ def budget(train: TrainSettings) -> str:
     return f"up to {limit} at batch size {train.batch_size}{patience}"
 
 
-def seeds_of(groups: Sequence[Group]) -> list[int]:
-    return sorted({entry.seed for group in groups for entry in group.entries})
+def seeds_of(rows: Sequence[Row]) -> list[int]:
+    return sorted({each.seed for row in rows for each in row.planned})
 
 
-def conditions(groups: Sequence[Group]) -> str:
+def conditions(rows: Sequence[Row]) -> str:
     """The protocol, budget, test episodes and seeds, and who had not converged."""
-    entries = [entry for group in groups for entry in group.entries]
-    runs = [entry.run for entry in entries if entry.run]
-    protocol = f"Protocol {max(entries, key=lambda each: each.asked).protocol}"
-    if runs:
-        episodes = count(len(runs[0].details.episodes), "test episode")
-        record = runs[0].record
+    protocol = f"Protocol {rows[0].protocol}"
+    if row := next((each for each in rows if each.runs), None):
+        record = row.runs[0].record
+        episodes = count(len(row.scores.fold_of), "test episode")
+        if fold := record.fold:
+            held = f", each holding out one value of {fold.hold_out}" if fold.hold_out else ""
+            episodes += f" pooled over {fold.count} folds{held}"
         protocol += f": {budget(record.train)}; history {record.history}; {episodes}"
-    seeds = seeds_of(groups)
+    seeds = seeds_of(rows)
+    improving = dict.fromkeys(
+        row.label for row in rows if not row.provisional and still_improving(row)
+    )
     return sentences(
-        f"{protocol}; seed{'s' if len(seeds) > 1 else ''} {listed(seeds)}.", _improving(groups)
+        f"{protocol}; seed{'s' if len(seeds) > 1 else ''} {listed(seeds)}.",
+        f"Not converged, still improving when the budget ended: {listed(improving)}."
+        if improving
+        else "",
     )
 
 
-def _improving(groups: Sequence[Group]) -> str:
-    labels = dict.fromkeys(
-        group.label
-        for group in groups
-        if any(run.record.still_improving for run in group.runs.values())
-    )
-    if not labels:
-        return ""
-    return f"Not converged, still improving when the budget ended: {listed(labels)}."
+def still_improving(row: Row) -> bool:
+    return any(run.record.still_improving for run in row.runs)
 
 
-def shortfall(group: Group, seeds: Sequence[int]) -> str:
+def shortfall(row: Row, seeds: Sequence[int]) -> str:
     """Such as "2 of 3 (1 failed)", given the seeds of the whole table."""
-    statuses = [each.status for each in group.entries if each.status != "ok"]
-    causes = listed(f"{statuses.count(each)} {each}" for each in dict.fromkeys(statuses))
-    return f"{len(group.runs)} of {len(seeds)}" + (f" ({causes})" if causes else "")
+    statuses = Counter(each.status for each in row.problems.values())
+    causes = listed(
+        f"{count(number, 'fold') if row.has_folds else number} {status}"
+        for status, number in statuses.items()
+    )
+    return f"{len(row.seeds)} of {len(seeds)}" + (f" ({causes})" if causes else "")

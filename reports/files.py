@@ -1,14 +1,15 @@
 """Writing `results.csv` and `report/`, which several processes may share."""
 
-import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..protocols.record import Results
-from .frame import results_frame
+from ..protocols.record import Results, write_atomically
+from .captions import stem
+from .frames import results_frame
 from .render import to_csv, to_latex, to_markdown
 from .render.csv import frame_to_csv
-from .selection import DEFAULT, TASKS, Selection, by_task, select
+from .rows import by_task
+from .selection import DEFAULT, TASKS, Selection, select
 from .table import Table
 from .tables.accuracy import accuracy_table
 from .tables.latency import latency_tables
@@ -19,18 +20,19 @@ CONTENTS = ".contents"
 
 def write_tables(results: Results, out: Path, selection: Selection = DEFAULT) -> None:
     """`results.csv` and the main and latency tables. A report of another setup is removed."""
-    groups = select(results, selection)
-    tasks = by_task(groups)
+    rows = select(results, selection)
+    tasks = by_task(rows)
     sheets = {
-        task: [accuracy_table(tasks[task], selection)] if task in tasks else [] for task in TASKS
+        stem(task): [accuracy_table(tasks[task], selection)] if task in tasks else []
+        for task in TASKS
     }
     write_file(Path(out, "results.csv"), frame_to_csv(results_frame(results)))
     folder = Path(out, "report")
     setup, earlier = _contents(folder)
-    if groups and setup != groups[0].entries[0].setup:
+    if rows and setup != rows[0].setup:
         _remove(folder, earlier | {CONTENTS})
-    for stem, tables in (sheets | {"latency": latency_tables(results, selection)}).items():
-        for name, text in table_files(stem, tables).items():
+    for sheet, tables in (sheets | {"latency": latency_tables(results, selection)}).items():
+        for name, text in table_files(sheet, tables).items():
             if tables:
                 write_file(folder / name, text)
             else:
@@ -56,16 +58,10 @@ def replace_report(folder: Path, setup: str, files: Mapping[str, str | bytes]) -
 
 
 def write_file(path: Path, content: str | bytes) -> None:
-    """Atomically: a reader sees the old file or the new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(
-            content.encode(errors="replace") if isinstance(content, str) else content
-        )
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    """A file that is up to date is left alone."""
+    content = content.encode(errors="replace") if isinstance(content, str) else content
+    if not (path.is_file() and path.read_bytes() == content):
+        write_atomically(path, content)
 
 
 def _contents(folder: Path) -> tuple[str, set[str]]:

@@ -6,12 +6,13 @@ from itertools import chain
 from pathlib import Path
 
 from ..protocols.record import Results
-from .captions import conditions, count, data_name, sentences
+from .captions import conditions, count, data_name, sentences, stem
 from .comparison import Comparison, against_baseline, against_the_best
 from .files import replace_report, table_files, write_tables
-from .selection import DEFAULT, Group, Selection, by_task, find_label, select
+from .rows import Row, by_task
+from .selection import DEFAULT, Selection, find_label, plans_of, select
 from .table import Table
-from .tables.accuracy import accuracy_table, channel_tables
+from .tables.accuracy import accuracy_table, channel_tables, tested_metric
 from .tables.latency import latency_tables, timed
 from .tables.paired import comparison_table, episode_table, seed_table
 from .tables.provenance import machine_table, other_setups, problem_table, variant_table
@@ -27,16 +28,17 @@ def write_report(
     from .figures import styles_for, task_charts
     from .render.html import TEMPLATES
 
-    groups, metric = select(results, selection), selection.metrics[0]
-    entries = [entry for group in groups for entry in group.entries]
-    baseline = selection.baseline and find_label(entries, selection.baseline)
+    rows = select(results, selection)
+    planned = [each for row in rows for each in row.planned]
+    baseline = selection.baseline and find_label(planned, selection.baseline)
     # From all models, so that a narrower report keeps the colours.
     everything = select(results, replace(selection, labels=(), tasks=(), horizons=(), seeds=()))
     styles = styles_for(each.label for each in everything)
-    measurements = timed(results.latencies, groups)
+    measurements = timed(results.latencies, rows)
     verdicts, charts = [], []
     sections: dict[str, list[Table]] = {"comparisons": [], "standings": [], "channels": []}
-    for rivals in by_task(groups).values():
+    for rivals in by_task(rows).values():
+        metric = tested_metric(rivals, selection)
         family = (
             against_baseline(rivals, baseline, metric)
             if baseline
@@ -46,7 +48,7 @@ def write_report(
         verdicts += [verdict(each) for each in leading]
         pairs = [each.pair for each in leading if each.pair.seeds]
         charts.append(task_charts(rivals, pairs, measurements, metric, styles))
-        task = rivals[0].task
+        task = stem(rivals[0].task)
         if pairs:
             sections["comparisons"] += [
                 comparison_table(f"{task}-comparisons", family),
@@ -56,26 +58,28 @@ def write_report(
             sections["standings"].append(standings_table(rivals, metric))
         sections["channels"] += channel_tables(rivals, selection)
 
-    problems = problem_table(results, groups)
-    provenance = [problems, machine_table(groups), variant_table(results, groups)]
+    problems = problem_table(results, rows)
+    provenance = [problems, machine_table(rows), variant_table(results, rows)]
     provenance = [each for each in provenance if each.rows]
+    files: dict[str, str | bytes] = {}
+    for chart in chain(*charts):
+        files |= chart.files()
     page = TEMPLATES.get_template("index.html").render(
-        **_introduction(groups, baseline, command),
+        **_introduction(rows, baseline, command),
+        files=files,
         verdicts=verdicts,
-        tables=[accuracy_table(rivals, selection) for rivals in by_task(groups).values()],
+        tables=[accuracy_table(rivals, selection) for rivals in by_task(rows).values()],
         charts=charts,
         sections=sections | {"latency": latency_tables(results, selection)},
         problems=problems,
-        others=other_setups(results, groups),
+        others=other_setups(results, rows),
         provenance=provenance,
     )
-    files: dict[str, str | bytes] = {"index.html": page}
+    files["index.html"] = page
     for table in chain(provenance, *sections.values()):
         files |= table_files(f"tables/{table.name}", [table])
-    for chart in chain(*charts):
-        files |= {f"figures/{chart.name}.pdf": chart.pdf, f"figures/{chart.name}.png": chart.png}
     write_tables(results, out, selection)
-    replace_report(Path(out, "report"), entries[0].setup if entries else "", files)
+    replace_report(Path(out, "report"), rows[0].setup if rows else "", files)
 
 
 def _leading(family: Sequence[Comparison]) -> list[Comparison]:
@@ -86,23 +90,28 @@ def _leading(family: Sequence[Comparison]) -> list[Comparison]:
     return list(firsts.values())
 
 
-def _introduction(groups: Sequence[Group], baseline: str | None, command: str) -> dict[str, object]:
-    entries = sorted((entry for group in groups for entry in group.entries), key=lambda e: e.asked)
-    commands = dict.fromkeys(each.plan.command for each in entries if each.plan)
+def _introduction(rows: Sequence[Row], baseline: str | None, command: str) -> dict[str, object]:
+    shown = {each.run for row in rows for each in row.planned}
+    plans = (
+        [p for p in plans_of(rows[0].results, DEFAULT) if shown & {e.run for e in p.runs}]
+        if rows
+        else []
+    )
+    commands = dict.fromkeys(each.command for each in plans if each.command)
     text: dict[str, object] = {"commands": "\n".join([*commands, command])}
-    if not entries:
+    if not rows:
         return text | {"title": "Latency", "summary": "No runs.", "simulated": False, "origin": ""}
-    data, copied = entries[-1].data, sum(not each.plan for each in entries)
-    models, finished = len({each.label for each in groups}), sum(len(each.runs) for each in groups)
+    data, copied = rows[0].data, sum(not each.command for each in plans)
+    models, finished = len({each.label for each in rows}), sum(len(each.runs) for each in rows)
     return text | {
         "title": f"Forecasters on {data_name(data)}",
-        "summary": f"{count(models, 'model')}, {count(finished, 'run')}. {conditions(groups)}",
+        "summary": f"{count(models, 'model')}, {count(finished, 'run')}. {conditions(rows)}",
         "simulated": data.kind == "simulated",
         "opponents": f"The best other model of each task and horizon against {baseline}."
         if baseline
         else "The best model of each task and horizon against the second best.",
         "origin": sentences(
-            f"Setup {entries[0].setup}; data fingerprint {data.fingerprint[:16]}.",
+            f"Setup {rows[0].setup}; data fingerprint {data.fingerprint[:16]}.",
             f"No command is known for {count(copied, 'run')} copied in." if copied else "",
         ),
     }

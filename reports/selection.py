@@ -1,19 +1,13 @@
-"""Which runs a report shows, and which of them share a mean."""
+"""Which runs a report shows, and which of them share a row."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal, get_args
 
-import numpy as np
+from ..protocols.record import InputError, Plan, Planned, Results, Study, Task, unknown
+from .rows import Row
+from .scores import METRICS, STANDARDISED
 
-from ..protocols.record import InputError, Plan, Results, Run, Scores, Study, Task, unknown
-from .entries import Entry, entries_of
-from .stats.crossed import Array
-
-Metric = Literal["mse", "mae", "p95"]
-METRICS: tuple[Metric, ...] = get_args(Metric)
 TASKS = tuple(Task)
 SHORT_ID = 8
 
@@ -32,7 +26,7 @@ class Selection:
     seeds: Sequence[int] = ()
     plan: Plan | None = None  # only the runs that it asked for
     study: Study = "benchmark"
-    metrics: Sequence[Metric] = METRICS  # the first is the one that is tested and drawn
+    metrics: Sequence[str] = (*STANDARDISED, "r2")  # the first is tested and drawn
     baseline: str | None = None
     digits: int | None = None
 
@@ -40,172 +34,181 @@ class Selection:
 DEFAULT = Selection()
 
 
-@dataclass(frozen=True, eq=False)
-class Group:
-    """Runs that differ in the seed alone: one row of a table."""
-
-    label: str
-    task: Task
-    horizon: int
-    entries: tuple[Entry, ...]  # by seed, finished or not
-
-    @cached_property
-    def runs(self) -> dict[int, Run]:
-        """The finished ones, by seed."""
-        return {each.seed: each.run for each in self.entries if each.run}
-
-    @cached_property
-    def scores(self) -> dict[int, Scores]:
-        return {seed: run.record.metrics for seed, run in self.runs.items() if run.record.metrics}
-
-    @cached_property
-    def by_episode(self) -> dict[Metric, dict[int, Array]]:
-        """By metric and seed, the errors of the test episodes in the order of `windows`."""
-        runs = {s: {e.episode: e for e in run.details.episodes} for s, run in self.runs.items()}
-        return {
-            metric: {
-                seed: np.array([getattr(episodes[name], metric) for name in self.windows])
-                for seed, episodes in runs.items()
-            }
-            for metric in METRICS
-        }
-
-    @cached_property
-    def windows(self) -> dict[str, int]:
-        """By test episode, in the order of their ids."""
-        episodes = next(iter(self.runs.values())).details.episodes
-        return dict(sorted((each.episode, each.windows) for each in episodes))
-
-    def values(self, metric: Metric) -> list[float]:
-        return [getattr(each.overall, metric) for each in self.scores.values()]
+def select(results: Results, selection: Selection = DEFAULT) -> list[Row]:
+    """The rows of one setup, by task and horizon, then in the order models were asked for."""
+    return gather(results, candidates(results, selection), selection)
 
 
-def select(results: Results, selection: Selection = DEFAULT) -> list[Group]:
-    """The groups of one setup, by task and horizon, then in the order models were asked for."""
-    return group(candidates(results, selection), selection)
+def plans_of(results: Results, selection: Selection | None = None) -> list[Plan]:
+    """In the order of asking; with a selection, just its study's part of them.
+
+    Nobody asked here for a run that was copied in, so it gets a plan that comes before all others.
+    """
+    if selection and selection.plan:
+        plans = [selection.plan]
+    else:
+        asked = {each.run for plan in results.plans for each in plan.runs}
+        copied = [run.record for name, run in results.runs.items() if name not in asked]
+        plans = [
+            Plan(
+                created=each.finished,
+                command="",
+                data=each.data,
+                protocol=each.protocol,
+                runs=(Planned.of(each, each.label, each.study),),
+            )
+            for each in sorted(copied, key=lambda each: (each.finished, each.name))
+        ]
+        plans += results.plans
+    return [
+        plan.model_copy(update={"runs": runs})
+        for plan in plans
+        if (runs := tuple(e for e in plan.runs if not selection or e.study == selection.study))
+    ]
 
 
-def candidates(results: Results, selection: Selection) -> list[Entry]:
-    """The study's entries that fit the chosen data, protocol and setup, oldest first."""
-    if selection.plan:
-        named = {each.run for each in selection.plan.runs}
-        runs = {name: run for name, run in results.runs.items() if name in named}
-        results = replace(results, runs=runs, plans=(selection.plan,))
-    entries = [each for each in entries_of(results) if each.study == selection.study]
+def latest_plans(plans: Sequence[Plan]) -> dict[str, Plan]:
+    """By setup."""
+    return {each.setup: plan for plan in plans for each in plan.runs}
+
+
+def candidates(results: Results, selection: Selection) -> list[Planned]:
+    """The study's planned runs that fit the chosen data, protocol and setup, the latest last."""
+    plans = plans_of(results, selection)
     if selection.data:
-        entries = _named(entries, "data", selection.data, lambda each: each.data.name)
+        plans = _named(plans, "data", selection.data, lambda each: each.data.name)
     if selection.protocol:
-        entries = _named(entries, "protocol", selection.protocol, lambda each: each.protocol)
-    if selection.setup:
-        entries = _with_id(entries, "setup", selection.setup)
-    return entries
+        plans = _named(plans, "protocol", selection.protocol, lambda each: each.protocol)
+    planned = [each for plan in plans for each in plan.runs]
+    return _with_id(planned, "setup", selection.setup) if selection.setup else planned
 
 
-def group(entries: Sequence[Entry], selection: Selection) -> list[Group]:
-    """Keep the latest entry's setup and one variant of each label, then gather the seeds."""
-    entries = [each for each in entries if each.setup == entries[-1].setup]
-    entries = _chosen_variants(entries, selection.variants)
-    labels = list(dict.fromkeys(each.label for each in entries))
+def gather(results: Results, planned: Sequence[Planned], selection: Selection) -> list[Row]:
+    """Keep the latest setup and one variant of each label, then gather the seeds and folds."""
+    if not planned:
+        return []
+    plan = latest_plans(plans_of(results, selection))[planned[-1].setup]
+    planned = [each for each in planned if each.setup == planned[-1].setup]
+    chosen, superseded = _chosen_variants(planned, selection.variants)
+    planned = chosen + superseded
+    labels = list(dict.fromkeys(each.label for each in planned))
     if selection.labels:
-        labels = list(dict.fromkeys(find_label(entries, name) for name in selection.labels))
-    entries = [each for each in entries if each.label in labels]
-    wanted = {"task": selection.tasks, "horizon": selection.horizons, "seed": selection.seeds}
+        labels = list(dict.fromkeys(find_label(planned, name) for name in selection.labels))
+    planned = [each for each in planned if each.label in labels]
+    tasks = [Task.named(each) for each in selection.tasks]
+    wanted = {"task": tasks, "horizon": selection.horizons, "seed": selection.seeds}
     for field, values in wanted.items():
         if values:
-            entries = _among(entries, field, values)
-    cells: dict[tuple[Task, int, str], dict[int, Entry]] = {}
-    for each in entries:
-        cells.setdefault((each.task, each.horizon, each.label), {})[each.seed] = each
-    groups = [
-        Group(label, task, horizon, tuple(seeds[seed] for seed in sorted(seeds)))
-        for (task, horizon, label), seeds in cells.items()
+            planned = _among(planned, field, values)
+    cells: dict[tuple[str, Task, int], dict[tuple[int, int], Planned]] = {}
+    for each in planned:
+        cells.setdefault(_cell(each), {})[each.seed, each.fold or 0] = each
+    empty = set(map(_cell, superseded))
+    rows = [
+        Row(*cell, tuple(own[key] for key in sorted(own)), plan, results, cell in empty)
+        for cell, own in cells.items()
     ]
-    return sorted(groups, key=lambda g: (TASKS.index(g.task), g.horizon, labels.index(g.label)))
+    return sorted(rows, key=lambda r: (TASKS.index(r.task), r.horizon, labels.index(r.label)))
 
 
-def by_task(groups: Sequence[Group]) -> dict[Task, list[Group]]:
-    tasks = dict.fromkeys(each.task for each in groups)
-    return {task: [each for each in groups if each.task == task] for task in tasks}
+def each_data_set(results: Results, selection: Selection) -> list[tuple[Selection, list[Row]]]:
+    """The selection for each data set that has runs to fit it, and its rows, the latest last."""
+    latest = latest_plans(plans_of(results, selection))
+    names = [latest[each.setup].data.name for each in candidates(results, selection)]
+    found, refusals = [], []
+    for name in reversed({name.casefold(): name for name in reversed(names)}.values()):
+        own = selection if selection.data else replace(selection, data=name)
+        try:
+            found.append((own, select(results, own)))
+        except InputError as error:  # another data set may still have that model or horizon
+            refusals.append(error)
+    if refusals and not found:
+        raise refusals[-1]
+    return found[-1:] if selection.data else found
 
 
-def by_horizon(groups: Sequence[Group]) -> dict[int, list[Group]]:
-    horizons = dict.fromkeys(each.horizon for each in groups)
-    return {horizon: [each for each in groups if each.horizon == horizon] for horizon in horizons}
-
-
-def find_label(entries: Sequence[Entry], name: str) -> str:
+def find_label(planned: Sequence[Planned], name: str) -> str:
     """The label that `name` means: itself in any case or punctuation, or its model's name."""
     for matches in (
         lambda each: each.label.casefold() == name.casefold(),
         lambda each: _letters(each.label) == _letters(name),
         lambda each: _letters(each.model) == _letters(name),
     ):
-        labels = {each.label.casefold(): each.label for each in entries if matches(each)}
+        labels = {each.label.casefold(): each.label for each in planned if matches(each)}
         if len(labels) == 1:
             return labels.popitem()[1]
-    raise InputError(unknown("model", name, dict.fromkeys(each.label for each in entries)))
+    raise InputError(unknown("model", name, dict.fromkeys(each.label for each in planned)))
 
 
-def find_metrics(names: Sequence[str]) -> list[Metric]:
-    metrics = {str(each): each for each in METRICS}
-    if wrong := [name for name in names if name.casefold() not in metrics]:
-        raise InputError(unknown("metric", wrong[0], metrics))
-    return list(dict.fromkeys(metrics[name.casefold()] for name in names))
+def find_metrics(names: Sequence[str]) -> list[str]:
+    wanted = [name.casefold().replace("²", "2") for name in names]
+    if wrong := [name for name in wanted if name not in METRICS]:
+        raise InputError(unknown("metric", wrong[0], METRICS))
+    return list(dict.fromkeys(wanted))
+
+
+def relabelled(planned: Planned, label: str) -> Planned:
+    return planned if planned.label == label else planned.model_copy(update={"label": label})
 
 
 def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _chosen_variants(entries: Sequence[Entry], ids: Sequence[str]) -> list[Entry]:
-    """Each label's latest variant, unless `ids` names others. Two of one label are told apart."""
-    latest = {each.label.casefold(): each for each in entries}
+def _cell(planned: Planned) -> tuple[str, Task, int]:
+    return planned.label, planned.task, planned.horizon
+
+
+def _chosen_variants(
+    planned: Sequence[Planned], ids: Sequence[str]
+) -> tuple[list[Planned], list[Planned]]:
+    """Each label's latest variant, unless `ids` names others. Two of one label are told apart.
+
+    The second list has the runs of other variants where the chosen one has none, so that the model
+    keeps an empty row there.
+    """
+    latest = {each.label.casefold(): each for each in planned}
     asked: dict[str, set[str]] = {}
-    for each in (entry for start in ids for entry in _with_id(entries, "variant", start)):
+    for each in (found for start in ids for found in _with_id(planned, "variant", start)):
         asked.setdefault(each.label.casefold(), set()).add(each.variant)
     chosen, others = [], []
     order = list(latest)  # a model keeps its place, and so its colour, when its settings change
-    for each in sorted(entries, key=lambda each: order.index(each.label.casefold())):
+    for each in sorted(planned, key=lambda each: order.index(each.label.casefold())):
         last = latest[each.label.casefold()]
         variants = asked.get(each.label.casefold(), {last.variant})
         if each.variant in variants:
             suffix = f"@{each.variant[:SHORT_ID]}" if len(variants) > 1 else ""
-            chosen.append(replace(each, label=last.label + suffix))
+            chosen.append(relabelled(each, last.label + suffix))
         elif len(variants) == 1:
-            cause = f"only variant {each.variant[:SHORT_ID]} was asked for here"
-            others.append(
-                replace(each, label=last.label, status="superseded", cause=cause, run=None)
-            )
-    # Where only another variant ran, the model keeps an empty row and doesn't just vanish.
-    covered = {(each.label, each.task, each.horizon) for each in chosen}
-    gaps = [each for each in others if (each.label, each.task, each.horizon) not in covered]
-    return chosen + gaps
+            others.append(relabelled(each, last.label))
+    covered = set(map(_cell, chosen))
+    return chosen, [each for each in others if _cell(each) not in covered]
 
 
 def _named(
-    entries: Sequence[Entry], kind: str, name: str, name_of: Callable[[Entry], str]
-) -> list[Entry]:
-    """The setups that ever went by this name, with all their runs, the latest so named last."""
-    named = [each for each in entries if name_of(each).casefold() == name.casefold()]
+    plans: Sequence[Plan], kind: str, name: str, name_of: Callable[[Plan], str]
+) -> list[Plan]:
+    """The plans of the setups that ever went by this name, the latest so named last."""
+    named = [each for each in plans if name_of(each).casefold() == name.casefold()]
     if not named:
-        raise InputError(unknown(kind, name, dict.fromkeys(map(name_of, entries))))
-    order = {each.setup: place for place, each in enumerate(named)}
-    kept = [each for each in entries if each.setup in order]
-    return sorted(kept, key=lambda each: order[each.setup])
+        raise InputError(unknown(kind, name, dict.fromkeys(map(name_of, plans))))
+    order = {each.runs[-1].setup: place for place, each in enumerate(named)}
+    kept = [each for each in plans if each.runs[-1].setup in order]
+    return sorted(kept, key=lambda each: order[each.runs[-1].setup])
 
 
-def _with_id(entries: Sequence[Entry], field: str, start: str) -> list[Entry]:
-    found = [each for each in entries if getattr(each, field).startswith(start.lower())]
+def _with_id(planned: Sequence[Planned], field: str, start: str) -> list[Planned]:
+    found = [each for each in planned if getattr(each, field).startswith(start.lower())]
     if len({getattr(each, field) for each in found}) != 1:
-        ids = dict.fromkeys(getattr(each, field)[:SHORT_ID] for each in entries)
+        ids = dict.fromkeys(getattr(each, field)[:SHORT_ID] for each in planned)
         raise InputError(unknown(field, start, ids))
     return found
 
 
-def _among(entries: Sequence[Entry], field: str, values: Sequence[object]) -> list[Entry]:
-    present = dict.fromkeys(str(getattr(each, field)) for each in entries)
-    wanted = [str(value).casefold() for value in values]
-    for value in wanted:
+def _among(planned: Sequence[Planned], field: str, values: Sequence[object]) -> list[Planned]:
+    present = dict.fromkeys(getattr(each, field) for each in planned)
+    for value in values:
         if value not in present:
-            raise InputError(f"no selected run has {field} {value}; found: {', '.join(present)}.")
-    return [each for each in entries if str(getattr(each, field)) in wanted]
+            found = ", ".join(map(str, present))
+            raise InputError(f"no selected run has {field} {value}; found: {found}.")
+    return [each for each in planned if getattr(each, field) in values]

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from .captions import budget, count, listed, sentences, subject
-from .comparison import Comparison, Outcome, Pair
+from .captions import budget, count, listed, sentences, still_improving, subject
+from .comparison import Comparison, Outcome
+from .pair import Pair
+from .scores import METRICS
 from .stats.paired import count_wins
 from .table import format_for, percent
 
@@ -18,7 +20,7 @@ class Verdict:
 
 def verdict(comparison: Comparison) -> Verdict:
     pair, outcome = comparison.pair, comparison.outcome
-    first, second, metric = pair.baseline.label, pair.candidate.label, pair.metric.upper()
+    first, second, metric = pair.baseline.label, pair.candidate.label, METRICS[pair.metric].title
     context = f"{subject([pair.baseline])}, H = {pair.baseline.horizon}"
     headline = {
         "better": f"{second} is better than {first} in {metric}.",
@@ -26,6 +28,9 @@ def verdict(comparison: Comparison) -> Verdict:
         "undecided": f"{second} and {first} cannot be told apart in {metric}.",
         "untested": f"Whether {second} and {first} differ in {metric} cannot be concluded.",
     }[outcome]
+    if outcome == "undecided" and comparison.significant:
+        ahead, behind = (second, first) if pair.reduction > 0 else (first, second)
+        headline = f"{ahead} is ahead in {metric}, but more training could let {behind} catch up."
     evidence = "They have no finished seed in common."
     if pair.seeds:
         evidence = sentences(
@@ -36,7 +41,7 @@ def verdict(comparison: Comparison) -> Verdict:
 
 def as_json(comparison: Comparison) -> dict[str, object]:
     pair, said = comparison.pair, verdict(comparison)
-    data = pair.baseline.entries[0].data
+    data = pair.baseline.data
     return {
         "task": pair.baseline.task,
         "horizon": pair.baseline.horizon,
@@ -46,8 +51,10 @@ def as_json(comparison: Comparison) -> dict[str, object]:
         "p_value": comparison.p_value,
         "p_unadjusted": comparison.p_unadjusted,
         "wins": pair.wins,
-        "episodes": len(pair.windows),
+        "episodes": len(pair.episode_ids),
+        "groups": pair.groups,
         "outcome": comparison.outcome,
+        "could_catch_up": pair.catch_up,
         "seeds_needed": comparison.seeds_needed,
         "baseline": pair.baseline.label,
         "candidate": pair.candidate.label,
@@ -61,6 +68,11 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     }
 
 
+def error_name(metric: str) -> str:
+    """Of what a reduction reduces."""
+    return f"{'1 − ' * METRICS[metric].complement}{METRICS[metric].title}"
+
+
 def p_text(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
@@ -68,28 +80,30 @@ def p_text(p_value: float) -> str:
 def _numbers(pair: Pair) -> str:
     first, second = (format(each, format_for(pair.means)) for each in pair.means)
     change = f"{percent(abs(pair.reduction)).text} {'lower' if pair.reduction > 0 else 'higher'}"
-    seeds_won = count_wins(*pair.by_seed)
+    seeds = f"{count_wins(*pair.by_seed)} of {count(len(pair.seeds), 'seed')} and "
+    groups = f" (in {count(pair.groups, 'group')})" * (pair.groups < len(pair.episode_ids))
     return (
-        f"{pair.candidate.label}’s {pair.metric.upper()} is "
+        f"{pair.candidate.label}’s {error_name(pair.metric)} is "
         f"{change if pair.reduction else 'the same'} "
-        f"({second} against {first}); it wins {seeds_won} of {count(len(pair.seeds), 'seed')} "
-        f"and {pair.wins} of {count(len(pair.windows), 'episode')}."
+        f"({second} against {first}); it wins {seeds * (len(pair.seeds) > 1)}"
+        f"{pair.wins} of {count(len(pair.episode_ids), 'episode')}{groups}."
     )
 
 
 def _test(comparison: Comparison) -> str:
     pair, interval, p_value = comparison.pair, comparison.interval, comparison.p_value
     if interval is None or p_value is None:
-        gaps = {
-            "One seed says nothing of how other seeds would fare.": len(pair.seeds),
-            "One test episode says nothing of how other episodes would fare.": len(pair.windows),
-        }
-        return sentences(*(text for text, number in gaps.items() if number == 1))
+        unit = "episode" if pair.groups == len(pair.episode_ids) else "group"
+        return sentences(
+            "One seed says nothing of how other seeds would fare."
+            * (len(pair.seeds) == 1 and not pair.baseline.has_folds),
+            f"One test {unit} says nothing of how other {unit}s would fare." * (pair.groups == 1),
+        )
     low, high = (percent(each).text for each in interval)
     p = f"p {'' if p_value < 0.001 else '= '}{p_text(p_value)}"
     if comparison.tests > 1:
         p += f" after Holm’s correction for {comparison.tests} comparisons"
-    alone = comparison.outcome == "undecided" and interval[0] * interval[1] > 0
+    alone = not comparison.significant and interval[0] * interval[1] > 0
     return sentences(
         f"The 95% interval of the reduction is {low} to {high}; {p}.",
         "Tested alone, it would count as a difference." if alone else "",
@@ -97,26 +111,30 @@ def _test(comparison: Comparison) -> str:
 
 
 def _outlook(comparison: Comparison) -> str:
-    if comparison.outcome != "undecided" or not comparison.pair.reduction:
+    pair, needed = comparison.pair, comparison.seeds_needed
+    if comparison.outcome != "undecided" or comparison.significant or not pair.reduction:
         return ""
-    if comparison.seeds_needed:
-        return f"About {comparison.seeds_needed} seeds would settle it, if these estimates hold."
-    return "More seeds alone would not settle it: it takes more test episodes."
+    return sentences(
+        "Still, the gap is wide in every run and in most groups." * pair.far_apart,
+        f"About {needed} seeds would settle it, if these estimates hold."
+        if needed
+        else "More seeds alone would not settle it: it needs more test episodes"
+        + ("." if pair.baseline.has_folds else ", which --folds 5 gives."),
+    )
 
 
 def _caveats(pair: Pair) -> str:
-    sides = (pair.baseline, pair.candidate)
-    records = [[side.runs[seed].record for seed in pair.seeds] for side in sides]
-    first, second = (each[0] for each in records)
-    improving = [
-        side.label
-        for side, own in zip(sides, records, strict=True)
-        if any(each.still_improving for each in own)
-    ]
+    first, second = sides = pair.baseline, pair.candidate
+    budgets = {side: budget(side.runs[0].record.train) for side in sides}
+    improving = [side for side in sides if still_improving(side)]
     return sentences(
-        f"They trained under different protocols: {pair.baseline.label} {budget(first.train)}, "
-        f"{pair.candidate.label} {budget(second.train)}."
+        f"They trained under different protocols: {first.label} {budgets[first]}, "
+        f"{second.label} {budgets[second]}."
         if first.setup != second.setup
         else "",
-        f"Still improving when the budget ended: {listed(improving)}." if improving else "",
+        f"Still improving when the budget ended ({budgets[improving[0]]}): "
+        f"{listed(side.label for side in improving)}."
+        if improving
+        else "",
+        "At that pace, longer training could reverse the order." * pair.catch_up,
     )

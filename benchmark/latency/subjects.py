@@ -79,8 +79,7 @@ def channels_of(data: DataInfo) -> Mapping[Group, int]:
 
 def stored_runs(results: Results, selection: Selection) -> list[tuple[str, Run]]:
     """The lowest finished seed of each model, task and horizon, with its label."""
-    groups = select(results, selection)
-    return [(group.label, group.runs[min(group.runs)]) for group in groups if group.runs]
+    return [(row.label, row.runs[0]) for row in select(results, selection) if row.runs]
 
 
 def untrained(

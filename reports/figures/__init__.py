@@ -4,29 +4,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..comparison import Pair, ranking
-from ..selection import Group, Metric
+from ..rows import Row
 from ..tables.latency import Timed
-from . import charts
+from . import charts, latency
 from .style import Chart, Styles, styles_for
 
 __all__ = ["Chart", "Styles", "styles_for", "task_charts"]
 
 
 def task_charts(
-    groups: Sequence[Group],
+    rows: Sequence[Row],
     pairs: Sequence[Pair],
     measurements: Sequence[Timed],
-    metric: Metric,
+    metric: str,
     styles: Styles,
 ) -> list[Chart]:
     """Those that one task's runs allow, at its longest horizon with a result."""
-    horizon = max((each.horizon for each in groups if each.scores), default=None)
-    shown = [each for each in groups if each.scores and each.horizon == horizon]
+    horizon = max((each.horizon for each in rows if each.runs), default=None)
+    shown = [each for each in rows if each.runs and each.horizon == horizon]
     if not shown:
         return []
     drawn = [charts.error_by_step(shown, metric, styles)] if shown[0].horizon > 1 else []
     pair = next((each for each in pairs if each.baseline in shown), None)
-    if pair and len(pair.windows) > 1:
+    if pair and len(pair.episode_ids) > 1:
         drawn.append(charts.episode_differences(pair, styles))
     stock = [
         replace(each, timings=timings)
@@ -34,10 +34,10 @@ def task_charts(
         if (timings := [(t, g) for t, g in each.timings if t.path == "stock" and g in shown])
     ]
     if stock:
-        drawn.append(charts.accuracy_by_latency(stock[-1], metric, styles))
+        drawn.append(latency.accuracy_by_latency(stock[-1], metric, styles))
     drawn.append(charts.learning_curves(shown, styles))
     leaders = [pair.baseline, pair.candidate] if pair else ranking(shown, metric)[:1]
-    seed = pair.seeds[0] if pair else min(leaders[0].runs)
-    if leaders[0].runs[seed].details.example:
+    seed = pair.seeds[0] if pair else leaders[0].seeds[0]
+    if leaders[0].by_seed[seed][0].details.example:
         drawn.append(charts.trajectories(leaders, seed, styles))
     return drawn

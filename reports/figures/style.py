@@ -61,9 +61,25 @@ Styles = Mapping[str, dict[str, Any]]  # keyword arguments of `Axes.plot`, by la
 @dataclass(frozen=True)
 class Chart:
     name: str  # a file stem
-    caption: str
-    pdf: bytes
-    png: bytes
+    title: str
+    caption: str  # it starts with the title
+    figure: Figure
+
+    @styled
+    def files(self, title: str | None = None) -> dict[str, bytes]:
+        """PDF and PNG by path, under another title if one is given."""
+        lines = textwrap.wrap(legible(self.title if title is None else title, 150), 56)
+        figure, height = self.figure, self.figure.get_figheight()
+        figure.suptitle("\n".join(lines), x=0.015, ha="left").set_in_layout(bool(lines))
+        figure.set_figheight(height + LINE * len(lines))
+        png, pdf = BytesIO(), BytesIO()
+        figure.set_layout_engine("constrained")
+        figure.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
+        figure.set_layout_engine("none")  # keep that layout: it is half the work
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        figure.set_figheight(height)
+        stem = f"figures/{self.name}"
+        return {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}
 
 
 def styles_for(labels: Iterable[str]) -> Styles:
@@ -104,22 +120,14 @@ def whole_numbers(axis: Axis) -> None:
 def finish(
     figure: Figure, name: str, title: str, caption: str, legend: Sequence[tuple[str, Artist]] = ()
 ) -> Chart:
-    lines = textwrap.wrap(legible(title, 150), 56)
-    figure.suptitle("\n".join(lines), x=0.015, ha="left")
-    rows = 0
     if legend:
         labels = [legible(label) for label, _ in legend]
         longest = max(map(len, labels))
         columns = 3 if longest <= 12 else 2 if longest <= 21 else 1
-        rows = ceil(len(labels) / columns)
         handles = [handle for _, handle in legend]
         figure.legend(handles, labels, loc="outside lower center", ncols=columns)
-    figure.set_figheight(figure.get_figheight() + LINE * (len(lines) + rows))
-    png, pdf = BytesIO(), BytesIO()
-    figure.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
-    figure.set_layout_engine(None)  # keep that layout: it is half the work
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Chart(name, f"{title}. {caption}", pdf.getvalue(), png.getvalue())
+        figure.set_figheight(figure.get_figheight() + LINE * ceil(len(labels) / columns))
+    return Chart(name, title, f"{title}. {caption}", figure)
 
 
 @cache

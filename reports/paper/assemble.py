@@ -48,8 +48,8 @@ def paper_document(findings: Findings) -> Document:
     if problems.rows:
         text = "A fine-tuning run is missing if the runs that it starts from have no result."
         sections.insert(0, Section("Failed and missing runs", text, [problems]))
-    runs = {entry.name: entry for group in groups for entry in group.entries}
-    finished = sum(bool(each.run) for each in runs.values())
+    runs = {each.run for group in groups for each in group.planned}
+    finished = len(runs & findings.results.runs.keys())
     about = (
         f"The studies of {published().citation}, run by flapbench under the protocol "
         f"{plan.protocol}. Finished: {finished} of {count(len(runs), 'run')}."

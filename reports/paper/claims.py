@@ -6,7 +6,7 @@ from itertools import product
 
 from ..captions import budget, count, data_name, sentences
 from ..comparison import Pair, judge
-from ..selection import Group
+from ..rows import Row
 from ..stats.crossed import ALPHA
 from ..stats.paired import count_wins
 from ..table import EMPTY, Cell, Table, number, percent, span
@@ -33,7 +33,7 @@ def claims_table(findings: Findings) -> Table:
             texts = study.capitalize(), claim.claim, claim.published
             rows.append((*map(Cell, texts), ours, Cell(test), Cell(verdict)))
     data, protocol = findings.plan.data, f"Protocol {findings.plan.protocol}"
-    runs = (r for study in findings.plans for g in findings.planned(study) for r in g.runs.values())
+    runs = (r for study in findings.plans for g in findings.planned(study) for r in g.runs)
     if run := next(runs, None):
         protocol += f": {budget(run.record.train)}"
     caption = sentences(
@@ -66,7 +66,7 @@ def answer(claim: Claim, findings: Findings, study: str) -> Answer | None:
     return TESTS[claim.test][1](pairs)
 
 
-def _pairs(claim: Claim, groups: Sequence[Group]) -> list[Pair] | None:
+def _pairs(claim: Claim, groups: Sequence[Row]) -> list[Pair] | None:
     pairs = []
     orders = [*product(claim.lower, claim.than), *product(claim.behind, claim.lower)]
     for (lower, than), horizon in product(orders, claim.horizons):

@@ -7,7 +7,9 @@ from ...protocols.record import Task
 from ..captions import conditions, sentences, subject
 from ..comparison import Pair, judge, ranking
 from ..figures import Styles, charts
-from ..selection import DEFAULT, METRICS, Group, by_horizon, by_task
+from ..rows import Row, by_horizon, by_task
+from ..scores import STANDARDISED
+from ..selection import DEFAULT
 from ..table import EMPTY, Cell, Table, mean_cells, number, percent
 from ..tables.accuracy import accuracy_table
 from ..tables.latency import latency_tables
@@ -83,7 +85,7 @@ def efficiency_section(findings: Findings, _: Styles) -> Section:
     return Section("Efficiency", text, latency_tables(results, selection))
 
 
-def against_bcs(groups: Sequence[Group]) -> list[Pair]:
+def against_bcs(groups: Sequence[Row]) -> list[Pair]:
     """Each other group as the baseline of the BCS-GRU at its horizon, if they share a seed."""
     pairs = [
         Pair(other, own, "mse")
@@ -95,24 +97,24 @@ def against_bcs(groups: Sequence[Group]) -> list[Pair]:
 
 
 def error_columns(
-    groups: Sequence[Group], digits: int | None = None, ranked: bool = True
+    groups: Sequence[Row], digits: int | None = None, ranked: bool = True
 ) -> list[list[Cell]]:
     """MSE, MAE and P95, each with a cell for each group."""
-    return [mean_cells([each.values(m) for each in groups], digits, ranked) for m in METRICS]
+    return [mean_cells([each.values(m) for each in groups], digits, ranked) for m in STANDARDISED]
 
 
-def _errors(name: str, title: str, groups: Sequence[Group]) -> Table:
+def _errors(name: str, title: str, groups: Sequence[Row]) -> Table:
     return replace(accuracy_table(groups, DEFAULT), name=name, title=f"{title}: {subject(groups)}")
 
 
-def _longest_table(ranked: Sequence[Group]) -> Table:
+def _longest_table(ranked: Sequence[Row]) -> Table:
     own, rows = find(ranked, BCS), []
     for each, *errors in zip(ranked, *error_columns(ranked), strict=True):
-        pairs = [Pair(each, own, metric) for metric in METRICS]
+        pairs = [Pair(each, own, metric) for metric in STANDARDISED]
         gains = [percent(p.reduction) if p.seeds and each is not own else EMPTY for p in pairs]
-        parameters = next(iter(each.runs.values())).record.parameters
+        parameters = each.runs[0].record.parameters
         rows.append((Cell(each.label), number(parameters), *errors, *gains))
-    names = [each.upper() for each in METRICS]
+    names = [each.upper() for each in STANDARDISED]
     caption = sentences(
         "Standardised units; mean ± sample standard deviation over seeds.",
         f"Δ is the reduction with BCS-GRU as the candidate. {REDUCTION}",

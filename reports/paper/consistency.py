@@ -6,7 +6,8 @@ from dataclasses import replace
 from ..captions import conditions, data_name, seeds_of, sentences, shortfall
 from ..comparison import Pair, judge
 from ..figures import Styles
-from ..selection import METRICS, Group
+from ..rows import Row
+from ..scores import STANDARDISED
 from ..table import Cell, Table, mean_cells, number, span
 from ..tables.paired import comparison_table, seed_table
 from .charts import force_sweep
@@ -59,15 +60,18 @@ def consistency_section(findings: Findings, _: Styles) -> Section:
     return Section("Forward consistency", TEXT, tables, force_sweep(sweep, on))
 
 
-def _errors_table(kinematics: Sequence[Group], force: Sequence[Group]) -> Table:
+def _errors_table(kinematics: Sequence[Row], force: Sequence[Row]) -> Table:
     columns = [
         [Cell(each.label) for each in force],
         *error_columns(kinematics, DIGITS),
         *error_columns(force, DIGITS),
     ]
-    header = ["Condition", *(f"{kind} {m.upper()}" for kind in ("Kin.", "Force") for m in METRICS)]
+    header = [
+        "Condition",
+        *(f"{kind} {m.upper()}" for kind in ("Kin.", "Force") for m in STANDARDISED),
+    ]
     seeds = seeds_of(force)
-    if any(len(each.runs) < len(seeds) for each in force):
+    if any(len(each.seeds) < len(seeds) for each in force):
         columns.append([Cell(shortfall(each, seeds)) for each in force])
         header.append("Seeds")
     caption = sentences(
@@ -77,12 +81,12 @@ def _errors_table(kinematics: Sequence[Group], force: Sequence[Group]) -> Table:
     return Table("consistency", "Kinematic and force errors", caption, tuple(header), rows)
 
 
-def _principal_tables(forces: Forces, kinds: Mapping[str, Sequence[Group]]) -> list[Table]:
+def _principal_tables(forces: Forces, kinds: Mapping[str, Sequence[Row]]) -> list[Table]:
     steps = (forces.control, forces.principal), (PRETRAINED, forces.control)
     pairs = [
         (f"{kind} {metric.upper()}", Pair(find(groups, before), find(groups, after), metric))
         for kind, groups in kinds.items()
-        for metric in METRICS
+        for metric in STANDARDISED
         for before, after in steps
     ]
     pairs = [(key, pair) for key, pair in pairs if pair.seeds]
@@ -122,7 +126,7 @@ def _finer(cell: Cell) -> Cell:
     return low if cell.upper is None else span(low, high)
 
 
-def _judges_table(judged: Mapping[str, Sequence[Group]]) -> Table:
+def _judges_table(judged: Mapping[str, Sequence[Row]]) -> Table:
     first = next(iter(judged.values()))
     columns = [[Cell(each.label) for each in first]]
     for groups in judged.values():
@@ -145,7 +149,7 @@ def _judges_table(judged: Mapping[str, Sequence[Group]]) -> Table:
     return Table("consistency-judges", title, caption, ("Condition", *judged), rows)
 
 
-def _oracle_table(findings: Findings, oracle: Group) -> Table:
+def _oracle_table(findings: Findings, oracle: Row) -> Table:
     forward = findings.groups("consistency")
     groups = {
         "Oracle, through the consistency pipeline": oracle,
@@ -153,7 +157,9 @@ def _oracle_table(findings: Findings, oracle: Group) -> Table:
         "Forward GRU, all test windows": find(forward, GRU),
         "Forward TCN, all test windows": find(forward, "TCN"),
     }
-    windows = [next((s.windows for s in each.scores.values()), None) for each in groups.values()]
+    windows = [
+        int(each.scores.seeds["weight"][0]) if each.runs else None for each in groups.values()
+    ]
     columns = error_columns(list(groups.values()), DIGITS, ranked=False)
     rows = tuple(zip(map(Cell, groups), map(number, windows), *columns, strict=True))
     caption = sentences(
@@ -161,5 +167,5 @@ def _oracle_table(findings: Findings, oracle: Group) -> Table:
         "The first two rows are equal if the pipeline is aligned. This is no inverse result.",
         conditions([find(forward, GRU), find(forward, "TCN")]),
     )
-    header = ("Loads from", "Windows", *(each.upper() for each in METRICS))
+    header = ("Loads from", "Windows", *(each.upper() for each in STANDARDISED))
     return Table("oracle", "Oracle check", caption, header, rows)

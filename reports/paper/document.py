@@ -59,5 +59,5 @@ class Document:
         for table in self.tables:
             files |= table_files(f"tables/{table.name}", [table])
         for chart in (each for section in self.sections for each in section.charts):
-            files |= {f"figures/{chart.name}.{kind}": vars(chart)[kind] for kind in ("pdf", "png")}
+            files |= chart.files()
         replace_report(folder, "", files)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import cast, get_args
 
 from ...protocols.record import Diagnosis, ForceErrors, Judge, Latency, Plan, Results
-from ..entries import Entry
-from ..selection import DEFAULT, Group, Selection, candidates, group
+from ..rows import Row
+from ..selection import Selection, select
 
 GRU, BCS = "GRU", "BCS-GRU"
 PRETRAINED, ORACLE = "Pretrained", "Oracle"
@@ -41,17 +41,15 @@ class Findings:
         plan = self.plans[study]
         return Selection(plan=plan, study=plan.runs[0].study)
 
-    def planned(self, study: str) -> list[Group]:
+    def planned(self, study: str) -> list[Row]:
         """Under the labels of their jobs. Fine-tuning has a setup of its own, and comes last."""
-        entries = candidates(self.results, self.selection(study)) if study in self.plans else []
-        setups = dict.fromkeys(each.setup for each in entries)
-        return [
-            each
-            for setup in setups
-            for each in group([entry for entry in entries if entry.setup == setup], DEFAULT)
-        ]
+        setups = (
+            dict.fromkeys(e.setup for e in self.plans[study].runs) if study in self.plans else ()
+        )
+        selections = (replace(self.selection(study), setup=setup) for setup in setups)
+        return [row for each in selections for row in select(self.results, each)]
 
-    def groups(self, source: str) -> list[Group]:
+    def groups(self, source: str) -> list[Row]:
         """A study's; "kinematics" for the fine-tuning conditions; or a judge's force errors."""
         if source in get_args(Judge):
             return self._judged(cast(Judge, source))
@@ -60,24 +58,12 @@ class Findings:
         inverse = [each for each in self.planned("consistency") if each.task == "inverse"]
         return [replace(each, label=PRETRAINED) if each.label == BCS else each for each in inverse]
 
-    def _judged(self, judge: Judge) -> list[Group]:
+    def _judged(self, judge: Judge) -> list[Row]:
         if not (errors := self.forces and self.forces.errors.get(judge)):
             return []
         oracles = [replace(g, label=ORACLE) for g in self.planned("consistency") if g.label == GRU]
-        return [
-            replace(each, entries=tuple(_rescored(e, errors.get(e.name)) for e in each.entries))
-            for each in self.groups("kinematics") + oracles
-        ]
+        return [replace(each, errors=errors) for each in self.groups("kinematics") + oracles]
 
 
-def find(groups: Sequence[Group], label: str) -> Group:
+def find(groups: Sequence[Row], label: str) -> Row:
     return next(each for each in groups if each.label == label)
-
-
-def _rescored(entry: Entry, errors: ForceErrors | None) -> Entry:
-    """With force errors in place of its own, so that every table and test applies to them."""
-    if not (entry.run and errors):
-        return replace(entry, run=None, status="missing" if entry.run else entry.status)
-    record = entry.run.record.model_copy(update={"metrics": errors.scores})
-    details = entry.run.details.model_copy(update={"episodes": errors.episodes})
-    return replace(entry, run=replace(entry.run, record=record, details=details))

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from ...protocols.record import Task
 from ..captions import data_name, sentences
-from ..selection import Group, Metric
+from ..rows import Row
 from ..table import EMPTY, Cell, Table, mean_cells, number
 from .findings import BCS, Findings
 
@@ -32,7 +32,7 @@ class Claim:
     behind: tuple[str, ...] = ()
     task: Task = Task.INVERSE
     horizons: tuple[int, ...] = (HORIZON,)
-    metrics: tuple[Metric, ...] = ("mse",)
+    metrics: tuple[str, ...] = ("mse",)
     seed: int | None = None
 
 
@@ -45,7 +45,7 @@ class Figure:
     label: str = BCS
     task: Task = Task.INVERSE
     horizon: int = HORIZON
-    metric: Metric = "mse"
+    metric: str = "mse"
     seed: int | None = None
     grid: str | None = None
     channel: int = 0
@@ -66,13 +66,13 @@ def published() -> Published:
 
 
 def pick(
-    groups: Sequence[Group], label: str, task: Task, horizon: int, seed: int | None
-) -> Group | None:
+    groups: Sequence[Row], label: str, task: Task, horizon: int, seed: int | None
+) -> Row | None:
     """The group that was asked for, with only `seed` if one is given."""
     for each in groups:
-        entries = tuple(entry for entry in each.entries if seed in (None, entry.seed))
-        if (each.label, each.task, each.horizon) == (label, task, horizon) and entries:
-            return replace(each, entries=entries)
+        own = each if seed is None else each.only(seed)
+        if (each.label, each.task, each.horizon) == (label, task, horizon) and own.planned:
+            return own
     return None
 
 
@@ -87,7 +87,6 @@ def figures_table(findings: Findings) -> Table:
         row = [Cell(each.figure), replace(value, text=value.text + spread, spread=each.spread)]
         if comparable:
             (ours,) = mean_cells([_ours(each, findings, study)], digits=3)
-            ours = replace(ours, text=ours.text.replace("-", "−"))
             row += [ours, EMPTY if ours.value is None else number(ours.value - each.value, "+.3f")]
         rows.append(tuple(row))
     caption = sentences(

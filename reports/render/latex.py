@@ -66,9 +66,9 @@ def to_latex(table: Table) -> str:
 
 def _pages(table: Table) -> list[list[Sequence[Sequence[Cell]]]]:
     pages: list[list[Sequence[Sequence[Cell]]]] = [[]]
-    for group in table.groups:
-        for start in range(0, len(group), ROWS_PER_PAGE):
-            block = group[start : start + ROWS_PER_PAGE]
+    for rows in table.blocks:
+        for start in range(0, len(rows), ROWS_PER_PAGE):
+            block = rows[start : start + ROWS_PER_PAGE]
             if sum(map(len, pages[-1])) + len(block) > ROWS_PER_PAGE:
                 pages.append([])
             pages[-1].append(block)
@@ -87,7 +87,7 @@ def _float(table: Table, blocks: Sequence[Sequence[Sequence[Cell]]], caption: st
         _line(list(map(escape_latex, table.header))),
     ]
     for first, *rest in blocks:
-        skip = int(table.grouped)  # a group is named once
+        skip = int(table.grouped)  # a block is named once
         lines += [r"\midrule", _line(list(map(_cell, first)))]
         lines += [_line([""] * skip + list(map(_cell, row[skip:]))) for row in rest]
     lines += [

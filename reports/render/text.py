@@ -30,7 +30,7 @@ def full_caption(table: Table, best: str, second: str) -> str:
     key = [
         f"{sign}: {rank}" for rank, sign in [("best", best), ("second", second)] if rank in ranks
     ]
-    return f"{table.caption} {'; '.join(key)}." if key else table.caption
+    return f"{table.caption} {'; '.join(key)}.".lstrip() if key else table.caption
 
 
 def to_text(table: Table) -> str:
@@ -41,13 +41,14 @@ def to_text(table: Table) -> str:
         return plain(f"{cell.text} {cell.mark}") + sign
 
     rows: list[Sequence[str]] = []
-    for group in table.groups:
+    for block in table.blocks:
         rows += [
-            *([show(cell, at) for at, cell in enumerate(row)] for row in group),
+            *([show(cell, at) for at, cell in enumerate(row)] for row in block),
             SEPARATING_LINE,
         ]
     caption = paragraph(full_caption(table, "*", "+"))
-    return f"{plain(table.title)}\n\n{_grid(table, rows[:-1], plain, 'simple')}\n\n{caption}\n"
+    parts = plain(table.title), _grid(table, rows[:-1], plain, "simple"), caption
+    return "\n\n".join(parts) + "\n" + (f"{paragraph(table.note)}\n" if table.note else "")
 
 
 def escape_markdown(text: str) -> str:
@@ -61,7 +62,8 @@ def to_markdown(table: Table) -> str:
 
     grid = _grid(table, [list(map(show, row)) for row in table.rows], escape_markdown, "pipe")
     caption = escape_markdown(full_caption(table, "Bold", "italic"))
-    return f"## {escape_markdown(table.title)}\n\n{grid}\n\n{caption}\n"
+    parts = f"## {escape_markdown(table.title)}", grid, caption, escape_markdown(table.note)
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _grid(

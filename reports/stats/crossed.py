@@ -1,6 +1,6 @@
-"""How sure a difference is when seeds and test episodes both vary. See docs/statistics.md.
+"""How sure a difference is when training and the test groups both vary. See docs/statistics.md.
 
-Errors are (..., seeds, episodes) and `windows` is (..., episodes); leading axes are separate cases.
+Errors are (..., seeds, groups) and `windows` is (..., groups); leading axes are separate cases.
 """
 
 from collections.abc import Sequence
@@ -22,17 +22,19 @@ class Effect:
     """log(candidate's mean error / baseline's), and its variance from each source."""
 
     log_ratio: Array
-    seed_variance: Array
-    episode_variance: Array
+    run_variance: Array  # the luck of training: between seeds, or between folds
+    group_variance: Array
     interaction_variance: Array  # both of the above include it
     seeds: int | NDArray[np.int_]
-    episode_freedom: Array
+    folds: int | NDArray[np.int_]
+    group_freedom: Array
 
     def margin(self, alpha: float | Array = ALPHA) -> Array:
         """Banerjee's bound: each source's Student margin, added in squares."""
-        from_seeds = stdtrit(self.seeds - 1, alpha / 2) ** 2 * self.seed_variance
-        from_episodes = stdtrit(self.episode_freedom, alpha / 2) ** 2 * self.episode_variance
-        return np.asarray(np.sqrt(from_seeds + from_episodes))
+        run_freedom = np.where(self.folds > 1, self.folds, self.seeds) - 1
+        from_runs = stdtrit(run_freedom, alpha / 2) ** 2 * self.run_variance
+        from_groups = stdtrit(self.group_freedom, alpha / 2) ** 2 * self.group_variance
+        return np.asarray(np.sqrt(from_runs + from_groups))
 
     def interval(self) -> tuple[Array, Array]:
         """95% bounds on the reduction, (baseline − candidate) / baseline."""
@@ -54,53 +56,63 @@ class Effect:
         """How many seeds would settle one case if its estimates held; None if none would."""
         seeds = np.arange(int(self.seeds) + 1, MAX_SEEDS + 1)
         shrink = self.seeds / seeds
-        averaged_out = np.minimum(self.interaction_variance, self.episode_variance) * (1 - shrink)
+        averaged_out = np.minimum(self.interaction_variance, self.group_variance) * (1 - shrink)
         larger = replace(
             self,
             seeds=seeds,
-            seed_variance=self.seed_variance * shrink,
-            episode_variance=self.episode_variance - averaged_out,
+            run_variance=self.run_variance * shrink,
+            group_variance=self.group_variance - averaged_out,
         )
         enough = seeds[larger.margin(alpha) < np.abs(self.log_ratio)]
         return int(enough[0]) if len(enough) else None
 
+    def rooted(self) -> "Effect":
+        """For the square root of the error."""
+        names = ("run_variance", "group_variance", "interaction_variance")
+        variances = {name: getattr(self, name) / 4 for name in names}
+        return replace(self, log_ratio=self.log_ratio / 2, **variances)
 
-def mean_effect(baseline: Array, candidate: Array, windows: Array) -> Effect:
-    """For an error that is a mean over windows. Needs two seeds and two episodes."""
+
+def mean_effect(
+    baseline: Array, candidate: Array, windows: Array, fold_of: NDArray[np.int_] | None = None
+) -> Effect:
+    """For an error that is a mean over windows. Needs two groups, and two seeds or two folds.
+
+    `fold_of` is (groups,), and None for a single split.
+    """
     base, other = (np.maximum(each, TINY) * windows[..., None, :] for each in (baseline, candidate))
-    seeds, episodes = base.shape[-2:]
+    seeds, groups = base.shape[-2:]
     base_share, other_share = (each / each.sum((-2, -1), keepdims=True) for each in (base, other))
     influence = other_share - base_share
     residual = influence - influence.mean(-1, keepdims=True) - influence.mean(-2, keepdims=True)
-    # A few episodes may hold most of the error, and then count as few: Kish's effective number.
+    # A few groups may hold most of the error, and then count as few: Kish's effective number.
     effective = 1 / np.square((base_share + other_share).sum(-2) / 2).sum(-1)
+    by_group = base.sum(-2), other.sum(-2)
+    group_variance = _jackknife(*by_group)
+    if fold_of is None:
+        folds, run_variance = 1, _jackknife(base.sum(-1), other.sum(-1))
+    else:
+        members = fold_of[:, None] == np.unique(fold_of)
+        # Folds differ by their test groups too, which are counted already.
+        between = _jackknife(*(each @ members for each in by_group))
+        folds, run_variance = members.shape[1], np.maximum(between - group_variance, 0)
     return Effect(
         log_ratio=np.log(other.sum((-2, -1)) / base.sum((-2, -1))),
-        seed_variance=_jackknife(base.sum(-1), other.sum(-1)),
-        episode_variance=_jackknife(base.sum(-2), other.sum(-2)),
+        run_variance=run_variance,
+        group_variance=group_variance,
         interaction_variance=np.square(residual).sum((-2, -1))
-        * (seeds / (seeds - 1) * episodes / (episodes - 1)),
+        * (seeds / (seeds - 1) * groups / (groups - 1) if seeds > 1 else 0),
         seeds=seeds,
-        episode_freedom=np.maximum(effective - 1, 1),
+        folds=folds,
+        group_freedom=np.maximum(effective - 1, 1),
     )
 
 
-def percentile_effect(
-    baseline: Array, candidate: Array, windows: Array, pooled: tuple[Array, Array]
-) -> Effect:
-    """For a percentile, whose `pooled` values (..., seeds) don't follow from the episodes' own.
-
-    The episodes' root mean square stands in for it where episodes are left out.
-    """
-    squared = mean_effect(baseline**2, candidate**2, windows)
-    base, other = (np.maximum(each, TINY) for each in pooled)
-    return replace(
-        squared,
-        log_ratio=np.log(other.sum(-1) / base.sum(-1)),
-        seed_variance=_jackknife(base, other),
-        episode_variance=squared.episode_variance / 4,
-        interaction_variance=squared.interaction_variance / 4,
-    )
+def with_pooled(effect: Effect, baseline: Array, candidate: Array) -> Effect:
+    """Centred on each seed's exact errors (..., seeds), for which the groups' only stand in."""
+    base, other = (np.maximum(each, TINY) for each in (baseline, candidate))
+    effect = replace(effect, log_ratio=np.log(other.sum(-1) / base.sum(-1)))
+    return replace(effect, run_variance=_jackknife(base, other)) if effect.folds == 1 else effect
 
 
 def stack(effects: Sequence[Effect]) -> Effect:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 from ...protocols.record import Latency, Results, Task, Timing
 from ..captions import conditions, count, sentences, subject
-from ..selection import DEFAULT, TASKS, Group, Selection, select
+from ..rows import Row
+from ..scores import METRICS
+from ..selection import DEFAULT, TASKS, Selection, select
 from ..table import Cell, Table, format_for, mean_cells, number, span
 
 PATHS = {
@@ -21,10 +23,10 @@ class Timed:
 
     latency: Latency
     task: Task
-    timings: Sequence[tuple[Timing, Group | None]]
+    timings: Sequence[tuple[Timing, Row | None]]
 
 
-def timed(latencies: Sequence[Latency], groups: Sequence[Group]) -> list[Timed]:
+def timed(latencies: Sequence[Latency], rows: Sequence[Row]) -> list[Timed]:
     """A task and horizon's latest measurement on each device: two measurements are never mixed."""
 
     def cell(latency: Latency, timing: Timing) -> tuple[object, ...]:
@@ -32,7 +34,7 @@ def timed(latencies: Sequence[Latency], groups: Sequence[Group]) -> list[Timed]:
 
     latest = {cell(latency, each): latency for latency in latencies for each in latency.timings}
     return [
-        Timed(latency, task, [(each, _runs_of(each, latency, groups)) for each in timings])
+        Timed(latency, task, [(each, _runs_of(each, latency, rows)) for each in timings])
         for task in TASKS
         for latency in latencies
         if (
@@ -63,46 +65,46 @@ def hardware(latency: Latency) -> str:
     return f"{machine.processor}, {seat}"
 
 
-def _runs_of(timing: Timing, latency: Latency, groups: Sequence[Group]) -> Group | None:
+def _runs_of(timing: Timing, latency: Latency, rows: Sequence[Row]) -> Row | None:
     """The runs of the same variant at the same input and output sizes."""
     shape = (latency.history, latency.kinematics, latency.loads)
-    for group in groups:
-        if (group.task, group.horizon) == (timing.task, timing.horizon):
-            for record in (run.record for run in group.runs.values()):
+    for row in rows:
+        if (row.task, row.horizon) == (timing.task, timing.horizon):
+            for record in (run.record for run in row.runs):
                 own = (record.history, len(record.data.kinematics), len(record.data.loads))
                 if (record.variant, own) == (timing.variant, shape):
-                    return group
+                    return row
     return None
 
 
 def _table(name: str, part: Timed, selection: Selection) -> Table:
     latency, path, metric = part.latency, part.timings[0][0].path, selection.metrics[0]
-    groups = [group for _, group in part.timings if group]
-    rows = []
+    rows = [row for _, row in part.timings if row]
+    lines = []
     for horizon in dict.fromkeys(timing.horizon for timing, _ in part.timings):
         rivals = [pair for pair in part.timings if pair[0].horizon == horizon]
         steady = [[] if timing.noisy else [timing.median_ms] for timing, _ in rivals]
         ranks = mean_cells(steady, ranked=path == "stock")
-        samples = [group.values(metric) if group else [] for _, group in rivals]
+        samples = [row.values(metric) if row else [] for _, row in rivals]
         errors = mean_cells(samples, selection.digits, ranked=False)
         for (timing, _), ranked, error in zip(rivals, ranks, errors, strict=True):
-            rows.append((*_cells(timing, ranked), *([error] if groups else [])))
+            lines.append((*_cells(timing, ranked), *([error] if rows else [])))
     header: tuple[str, ...] = HEADER
-    title = f"Latency on the {path} path: {subject(groups) if groups else f'{part.task} task'}"
+    title = f"Latency on the {path} path: {subject(rows) if rows else f'{part.task} task'}"
     caption = sentences(
         PATHS[path],
         f"{hardware(latency)};",
-        "" if groups else f"history {latency.history};",  # otherwise the conditions give it
+        "" if rows else f"history {latency.history};",  # otherwise the conditions give it
         f"{latency.kinematics} kinematic and",
         f"{latency.loads} load channels. Milliseconds at batch one, with the median's ratio to",
         f"{latency.baseline} and its {Timing.CONFIDENCE:.0%} interval;",
         "throughput and peak memory at batch 512.",
         "‡ Too noisy to rank." if any(timing.noisy for timing, _ in part.timings) else "",
     )
-    if groups:
-        header += (f"Test {metric.upper()}",)
-        caption = sentences(caption, conditions(groups))
-    return Table(name, title, caption, header, tuple(rows), grouped=True)
+    if rows:
+        header += (f"Test {METRICS[metric].title}",)
+        caption = sentences(caption, conditions(rows))
+    return Table(name, title, caption, header, tuple(lines), grouped=True)
 
 
 def _cells(timing: Timing, ranked: Cell) -> tuple[Cell, ...]:

@@ -2,33 +2,29 @@
 
 from collections.abc import Sequence
 
-from ..captions import conditions, count, sentences, subject
+from ..captions import count, subject
 from ..comparison import Comparison, Pair
 from ..stats.paired import RESAMPLES, EpisodeSummary, reduction, summarise_episodes
 from ..table import EMPTY, Cell, Table, format_for, number, percent, span
-from ..verdicts import p_text
+from ..verdicts import error_name, p_text
 
 REDUCTION = "A reduction is positive when the candidate is better."
 
 
 def comparison_table(name: str, comparisons: Sequence[Comparison]) -> Table:
     """Of one family, with one task and metric."""
-    rows = [(*_names(each.pair), *_test(each)) for each in comparisons]
+    lines = [(*_names(each.pair), *_test(each)) for each in comparisons]
     caption = f"{REDUCTION} Wins are test episodes."
     if tests := comparisons[0].tests:
-        caption += (
-            " Each 95% interval counts variation over seeds and over episodes; p is Holm-corrected "
-            f"for {count(tests, 'comparison')}. An open one says about how many seeds would settle "
-            "it, or that it needs more episodes."
-        )
+        caption += f" Each p is Holm-corrected for {count(tests, 'comparison')}."
     header = ("Reduction", "95% interval", "p", "Wins", "Verdict")
-    return _table(name, "paired", caption, [each.pair for each in comparisons], header, rows)
+    return _table(name, "paired", caption, [each.pair for each in comparisons], header, lines)
 
 
 def seed_table(name: str, pairs: Sequence[Pair], digits: int | None = None) -> Table:
     """Of pairs with one task and metric, and at least one seed each."""
     spec = format_for([value for pair in pairs for side in pair.by_seed for value in side], digits)
-    rows = [
+    lines = [
         (*_names(pair), Cell(seed), number(a, spec), number(b, spec), percent(reduction(a, b)))
         for pair in pairs
         for seed, a, b in [
@@ -36,14 +32,14 @@ def seed_table(name: str, pairs: Sequence[Pair], digits: int | None = None) -> T
             *([("mean", *pair.means)] if len(pair.seeds) > 1 else []),
         ]
     ]
-    metric = pairs[0].metric.upper()
+    metric = error_name(pairs[0].metric)
     header = ("Seed", f"Baseline {metric}", f"Candidate {metric}", "Reduction")
-    return _table(name, "by seed", f"Standardised units. {REDUCTION}", pairs, header, rows)
+    return _table(name, "by seed", REDUCTION, pairs, header, lines)
 
 
 def episode_table(name: str, pairs: Sequence[Pair]) -> Table:
     """Of pairs with one task and metric, and at least one seed each."""
-    rows = []
+    lines = []
     for pair in pairs:
         summaries = map(summarise_episodes, *pair.by_episode)
         by_seed = dict(zip(map(str, pair.seeds), summaries, strict=True))
@@ -51,14 +47,13 @@ def episode_table(name: str, pairs: Sequence[Pair]) -> Table:
             by_seed["mean"] = pair.episodes
         # Differences are small beside the errors, so they get one more digit.
         spec = format_for([each / 10 for each in pair.means])
-        rows += [(*_names(pair), Cell(seed), *_summary(s, spec)) for seed, s in by_seed.items()]
+        lines += [(*_names(pair), Cell(seed), *_summary(s, spec)) for seed, s in by_seed.items()]
     caption = (
-        "Baseline minus candidate in standardised units, each episode counting once. The interval "
-        f"and the probability of a positive mean come from {RESAMPLES:,} resamples of episodes: "
-        "they describe these trained models and ignore variation over seeds."
+        f"Baseline minus candidate, each episode counting once. The {RESAMPLES:,} resamples of "
+        "episodes describe these trained models only."
     )
     header = ("Seed", "Wins", "Mean", "Median", "95% interval", "P(mean > 0)")
-    return _table(name, "by episode", caption, pairs, header, rows)
+    return _table(name, "by episode", caption, pairs, header, lines)
 
 
 def _table(
@@ -67,15 +62,15 @@ def _table(
     caption: str,
     pairs: Sequence[Pair],
     header: Sequence[str],
-    rows: Sequence[tuple[Cell, ...]],
+    lines: Sequence[tuple[Cell, ...]],
 ) -> Table:
-    groups = [side for pair in pairs for side in (pair.baseline, pair.candidate)]
+    rows = [side for pair in pairs for side in (pair.baseline, pair.candidate)]
     return Table(
         name,
-        f"{pairs[0].metric.upper()} reductions, {kind}: {subject(groups)}",
-        sentences(caption, conditions(groups)),
+        f"{error_name(pairs[0].metric)} reductions, {kind}: {subject(rows)}",
+        caption,
         ("H", "Baseline", "Candidate", *header),
-        tuple(rows),
+        tuple(lines),
         grouped=True,
     )
 
@@ -91,12 +86,13 @@ def _test(comparison: Comparison) -> tuple[Cell, ...]:
     outcome: str = comparison.outcome
     if outcome == "undecided":
         needed = comparison.seeds_needed
-        outcome = f"open: {needed} seeds" if needed else "open: episodes"
+        more = f"about {needed} seeds" if needed else "more test episodes"
+        outcome += f": needs {'longer training' if comparison.significant else more}"
     return (
         percent(pair.reduction),
         span(*map(percent, interval)) if interval else EMPTY,
         EMPTY if p_value is None else Cell(p_text(p_value), p_value),
-        Cell(f"{pair.wins}/{len(pair.windows)}", pair.wins),
+        Cell(f"{pair.wins}/{len(pair.episode_ids)}", pair.wins),
         Cell(outcome),
     )
 

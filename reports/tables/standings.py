@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..captions import conditions, sentences, subject
-from ..selection import Group, Metric
+from ..captions import stem, subject
+from ..rows import Row
+from ..scores import METRICS
 from ..stats.ranks import average_ranks, meetings, wins
 from ..table import EMPTY, Cell, Table, number
 
 
-def standings_table(groups: Sequence[Group], metric: Metric) -> Table:
-    """Of one task's groups, at least one of them with a finished run."""
+def standings_table(rows: Sequence[Row], metric: str) -> Table:
+    """Of one task's rows, at least one of them with a finished run."""
     scores = {
-        (each.label, (each.horizon, seed)): getattr(score.overall, metric)
-        for each in groups
-        for seed, score in each.scores.items()
+        (each.label, (each.horizon, seed)): error
+        for each in rows
+        if each.runs
+        for seed, error in zip(
+            each.seeds, each.scores.errors(metric, each.scores.seeds), strict=True
+        )
     }
     labels = list(dict.fromkeys(label for label, _ in scores))
     contests = list(dict.fromkeys(contest for _, contest in scores))
@@ -30,7 +34,7 @@ def standings_table(groups: Sequence[Group], metric: Metric) -> Table:
         score = int(won[row, column])
         return Cell(f"{score}" if even else f"{score}/{met[row, column]}", score)
 
-    rows = [
+    lines = [
         (
             number(place),
             Cell(labels[row]),
@@ -40,14 +44,14 @@ def standings_table(groups: Sequence[Group], metric: Metric) -> Table:
         for place, row in enumerate(order, 1)
     ]
     caption = (
-        f"A contest is one horizon and seed, decided by {metric.upper()}; there are "
+        f"A contest is one horizon and seed, decided by {METRICS[metric].title}; there are "
         f"{len(contests)}. Rank is the average over those that every model finished. Column n "
         "counts the row's wins over model n. These are counts, not tests."
     )
     return Table(
-        f"{groups[0].task}-standings",
-        f"Average ranks and wins: {subject(groups)}",
-        sentences(caption, conditions(groups)),
+        f"{stem(rows[0].task)}-standings",
+        f"Average ranks and wins: {subject(rows)}",
+        caption,
         ("n", "Model", "Rank", *(str(place) for place in range(1, len(labels) + 1))),
-        tuple(rows),
+        tuple(lines),
     )

@@ -80,7 +80,7 @@ def make_run(
             r.CurvePoint(
                 step=at,
                 train_loss=None,
-                validation_loss=overall["mse"] + trained * 0.8 ** (at / 30),
+                validation_loss=overall["mse"] * (1 + trained * 0.4 ** (at / 80)),
             )
             for at in points
         ],

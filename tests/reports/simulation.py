@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import erfc
 from tabulate import tabulate
 
-from flapbench.reports.stats.crossed import ALPHA, holm_for_the_best, mean_effect, percentile_effect
+from flapbench.reports.stats.crossed import ALPHA, holm_for_the_best, mean_effect, with_pooled
 
 SIZES = list(product([3, 5], [6, 55]))  # seeds, episodes
 # Each is the standard deviation of a factor's logarithm: an episode's difficulty, which both
@@ -71,9 +71,7 @@ def p95_coverage(scenario, seeds, episodes, trials):
     baseline, candidate, windows = experiments(trials, seeds, episodes, **factors)
     pair = (baseline, 0.8**2 * candidate)
     pooled = tuple(pooled_p95(each, windows) for each in pair)
-    low, high = percentile_effect(
-        *(1.96 * np.sqrt(each) for each in pair), windows, pooled
-    ).interval()
+    low, high = with_pooled(mean_effect(*pair, windows).rooted(), *pooled).interval()
     return np.mean((low <= 0.2) & (high >= 0.2))
 
 

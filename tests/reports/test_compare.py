@@ -20,7 +20,7 @@ def rows(results, first="gru", second="tcn", selection=MSE):
 def test_reductions_agree_with_the_main_table():
     results = results_of(sweep(["TCN", "GRU"]))
     baseline, candidate = (row[2:] for row in main_tables(results)[0].rows)
-    found = rows(results, "tcn", "gru", Selection())
+    found = rows(results, "tcn", "gru", Selection(metrics=["mse", "mae", "p95"]))
     for row, a, b in zip(found, baseline, candidate, strict=True):
         assert row["reduction"] == pytest.approx(1 - b.value / a.value)
         low, high = row["interval"]
@@ -88,5 +88,5 @@ def test_the_command_reads_several_folders(tmp_path, capsys):
     assert row["data_kind"] == "simulated" and "simulated" in row["verdict"]
     assert main(command) == 0
     assert "simulated data, H = 32: GRU is better than TCN in MSE." in capsys.readouterr().out
-    assert main([*command, "--metrics", "rmse"]) == 2
+    assert main([*command, "--metrics", "mze"]) == 2
     assert "Did you mean 'mse'" in capsys.readouterr().err

@@ -104,7 +104,7 @@ def test_the_command_takes_folders_and_options(tmp_path, capsys):
     assert err.count("Not shown") == 1 and f"--setup {short[0].record.setup[:8]}" in err
     table = (first / "report" / "inverse.md").read_text("utf-8")
     mean = sum(run.record.metrics.overall.mae for run in sweep(["GRU"], horizons=[1])) / 3
-    assert f"**{mean:.5f} ±" in table and "Mean" not in table
+    assert f"**{mean:.5f} ±" in table and "| Mean" not in table
     assert "TCN is worse than GRU in MAE" in (first / "report" / "index.html").read_text("utf-8")
 
 

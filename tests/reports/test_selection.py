@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from flapbench.protocols.record import InputError
@@ -9,7 +11,7 @@ RIG = DATA.model_copy(update={"name": "rig", "fingerprint": "r", "kind": "record
 
 
 def shown(results, **options):
-    return {(g.label, g.horizon): list(g.runs) for g in select(results, Selection(**options))}
+    return {(g.label, g.horizon): g.seeds for g in select(results, Selection(**options))}
 
 
 def test_later_models_and_seeds_join_the_table():
@@ -52,11 +54,17 @@ def test_other_studies_stay_out_even_when_they_share_runs_or_come_later():
     assert list(shown(results, study="ablation")) == [("GRU", 32), ("no-gate", 32)]
 
 
-def test_copied_runs_count_by_when_they_finished():
-    results = results_of(sweep(["GRU"], seeds=[1]))
-    earlier = [make_run(seed=9, day=-1), make_run("TCN", data=RIG, day=-1)]
-    assert shown(with_copied(results, earlier)) == {("GRU", 32): [1, 9]}
-    assert shown(with_copied(results, [make_run("TCN", data=RIG, day=1)])) == {("TCN", 32): [1]}
+@pytest.mark.parametrize("day", [-1, 1])
+def test_copied_runs_join_the_table_and_never_displace_what_was_asked_for(day):
+    copied = [make_run(seed=9, day=day), make_run("TCN", data=RIG, day=day)]
+    results = with_copied(results_of(sweep(["GRU"], seeds=[1])), copied)
+    assert shown(results) == {("GRU", 32): [1, 9]}
+    assert shown(results, data="rig") == {("TCN", 32): [1]}
+
+
+def test_the_order_of_plans_decides_whatever_the_clocks_said():
+    results = results_of(sweep(["GRU"], seeds=[1]), sweep(["TCN"], seeds=[1], steps=60))
+    assert shown(replace(results, plans=results.plans[::-1])) == {("GRU", 32): [1]}
 
 
 def test_a_plan_shows_only_its_own_runs():

@@ -45,12 +45,12 @@ def test_tiny_errors_do_not_print_as_zero(value, digits, text):
     assert mean_cells([[value]], digits)[0].text == text
 
 
-def test_the_caption_says_what_the_table_rests_on():
+def test_the_note_says_what_the_table_rests_on():
     data = DATA.model_copy(update={"name": "my-kinematics"})
     (table,) = main_tables(results_of(sweep(["GRU", "DLinear"], data=data)))
     assert "simulated my-kinematics data" in table.title
     for part in ("quick: up to 600 steps at batch size 64", "seeds 1, 2, 3", "ended: GRU."):
-        assert part in table.caption
+        assert part in table.note
 
 
 def test_only_models_that_cannot_be_told_from_the_best_are_marked():
@@ -111,7 +111,7 @@ def test_the_frame_has_each_run_once():
 
 def test_channels_are_in_physical_units():
     runs = sweep(["GRU"], ["forward"], seeds=[1])
-    tables = channel_tables(select(results_of(runs)), Selection(metrics=["mse"]))
+    tables = channel_tables(select(results_of(runs)), Selection(metrics=["mse"]))[:2]
     assert [title for each in tables for title in each.header[2:]][1:3] == [
         "Fy [N²]",
         "Mx [(N·mm)²]",
