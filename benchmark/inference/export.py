@@ -4,8 +4,10 @@ import contextlib
 import io
 import logging
 import warnings
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,59 +23,93 @@ TOLERANCE = 1e-4  # of each output channel's spread
 FLOAT32_OFFSET = 100
 
 
-class Physical(nn.Module):
+class NotExportableError(InputError):
+    """The message is the reason."""
+
+
+class InUnits(nn.Module):
+    """`predict` as a module. It takes the arguments that the run needs, in their order."""
+
     def __init__(self, trained: Trained) -> None:
         super().__init__()
-        self.model = trained.model
-        self.inputs, self.outputs = (
-            torch.tensor([each.mean, each.std], dtype=torch.float64) for each in trained.scalers
-        )
-        offset = max((mean / std).abs().max() for mean, std in (self.inputs, self.outputs))
+        self.model, self.names = trained.model, list(trained.inputs.needs)
+        shape = trained.predictor.shape
+        inputs = torch.tensor([shape.input_mean, shape.input_std], dtype=torch.float64)
+        outputs = torch.tensor([shape.output_mean, shape.output_std], dtype=torch.float64)
+        offset = max((mean / std).abs().max() for mean, std in (inputs, outputs))
         self.dtype = torch.float64 if offset > FLOAT32_OFFSET else torch.float32
+        self.inputs, self.outputs, self.held = inputs.to(self.dtype), outputs.to(self.dtype), shape.future
 
-    def forward(self, history: Tensor) -> Tensor:
-        (mean, std), (target_mean, target_std) = (
-            self.inputs.to(self.dtype),
-            self.outputs.to(self.dtype),
-        )
-        forecast: Tensor = self.model(((history - mean) / std).float())
+    def forward(self, arguments: list[Tensor]) -> Tensor:
+        given = dict(zip(self.names, arguments, strict=True))
+        parts = [torch.cat([given[name] for name in ("history", "future") if name in given], 1)]
+        if "context" in given:
+            parts.append(given["context"])
+        if (targets := given.get("targets")) is not None:
+            parts.append(torch.cat([targets, targets[:, -1:].expand(-1, self.held, -1)], 1))
+        (mean, std), (target_mean, target_std) = self.inputs, self.outputs
+        forecast: Tensor = self.model(((torch.cat(parts, 2) - mean) / std).float())
         return torch.addcmul(target_mean, forecast.to(self.dtype), target_std)
 
 
 def export_onnx(trained: Trained, path: Path) -> str:
     """Write the file only if ONNX Runtime agrees with `predict`. Returns its signature."""
-    label = trained.record.label
-    if not all(map(find_spec, ["onnxscript", "onnxruntime"])):
-        raise InputError("export needs ONNX: install flapbench with its [onnx] extra.")
     if path.exists() and path.suffix != ".onnx":
         raise InputError(f"{path}: exists and is not an .onnx file, so it is left as it is.")
-    if reason := getattr(trained.model, "not_exportable", None):
-        raise InputError(f"{label} cannot be exported: {reason}")
-    physical = Physical(trained).eval()
-    mean, std = physical.inputs
-    noise = torch.randn(
-        7, trained.record.history, len(mean), generator=torch.Generator().manual_seed(0)
-    )
-    sample = (noise * std + mean).to(physical.dtype)
     try:
-        content = _convert(physical, sample[:2])
-        gap = max(_disagreement(trained, content, batch) for batch in (sample[:1], sample))
+        content = to_onnx(trained)
+    except NotExportableError as error:
+        raise InputError(f"{trained.record.label} cannot be exported: {error}") from error
+    write_atomically(path, content)
+    forecast = {"forecast": (trained.record.horizon, trained.inputs.targets)}
+    *inputs, output = (
+        f"{name} (batch, {steps}, [{', '.join(each.name for each in channels)}])"
+        for name, (steps, channels) in (trained.inputs.needs | forecast).items()
+    )
+    return f"{', '.join(inputs)} -> {output}, {str(InUnits(trained).dtype).removeprefix('torch.')}"
+
+
+def to_onnx(trained: Trained) -> bytes:
+    """A graph for any batch size that agrees with `predict`, with inputs named as its arguments."""
+    if not all(map(find_spec, ["onnxscript", "onnxruntime"])):
+        raise NotExportableError("export needs ONNX: install flapbench with its [onnx] extra.")
+    if reason := getattr(trained.model, "not_exportable", None):
+        raise NotExportableError(reason)
+    module, many = InUnits(trained).eval(), example_arguments(trained, 7)
+    try:
+        content = _convert(module, [torch.from_numpy(each[:2]) for each in many.values()])
+        session = onnx_session(content)
+        one = {name: each[:1] for name, each in many.items()}
+        gap = max(_disagreement(trained, session, each) for each in (one, many))
     except Exception as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise InputError(f"{label} cannot be exported for any batch size: {cause}") from error
+        raise NotExportableError(f"it has no graph for every batch size. {cause}") from error
     if not gap <= TOLERANCE:
-        raise InputError(
-            f"{label} is not exported: in ONNX it differs by {gap:.2g} of a channel's spread"
-        )
-    write_atomically(path, content)
-    inputs, outputs = (", ".join(each.name for each in side) for side in trained.channels)
-    return (
-        f"history (batch, {trained.record.history}, [{inputs}]) -> "
-        f"forecast (batch, {trained.record.horizon}, [{outputs}]), {sample.numpy().dtype}"
-    )
+        raise NotExportableError(f"in ONNX it differs by {gap:.2g} of a channel's spread")
+    return content
 
 
-def _convert(physical: Physical, sample: Tensor) -> bytes:
+def example_arguments(trained: Trained, batch: int) -> dict[str, Any]:
+    """Noise with the training data's means and spreads, for each input of the graph."""
+    random, dtype, record = np.random.default_rng(0), InUnits(trained).dtype, trained.record
+    arguments = {}
+    for name, (steps, channels) in trained.inputs.needs.items():
+        scaler = record.scalers.joined.of_columns([*map(record.data.channels.index, channels)])
+        noise = scaler.unscale(random.standard_normal((batch, steps, len(channels))))
+        arguments[name] = torch.from_numpy(noise).to(dtype).numpy()
+    return arguments
+
+
+def onnx_session(content: bytes) -> Any:
+    """On one CPU thread."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
+def _convert(module: InUnits, arguments: list[Tensor]) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with (
         stock_torch(),
@@ -81,11 +117,11 @@ def _convert(physical: Physical, sample: Tensor) -> bytes:
         contextlib.redirect_stderr(io.StringIO()),
     ):
         program = torch.onnx.export(
-            physical,
-            (sample,),
-            input_names=["history"],
+            module,
+            (arguments,),
+            input_names=module.names,
             output_names=["forecast"],
-            dynamic_shapes=({0: "batch"},),
+            dynamic_shapes=([{0: "batch"}] * len(arguments),),
             verbose=False,
         )
     assert program is not None
@@ -94,9 +130,7 @@ def _convert(physical: Physical, sample: Tensor) -> bytes:
     return bytes(program.model_proto.SerializeToString())
 
 
-def _disagreement(trained: Trained, content: bytes, history: Tensor) -> float:
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    (forecast,) = session.run(None, {"history": history.numpy()})
-    return float((np.abs(forecast - trained.predict(history)) / trained.scalers[1].std).max())
+def _disagreement(trained: Trained, session: Any, arguments: Mapping[str, Any]) -> float:
+    (forecast,) = session.run(None, arguments)
+    expected = trained.predictor(trained.inputs.windows(**arguments), checked=False)
+    return float((np.abs(forecast - expected) / trained.predictor.output_std).max())

@@ -1,6 +1,7 @@
 """A `+future` model fed a whole stretch of inputs, and as feedback only its own forecasts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,7 +25,7 @@ def forecast_with(model: nn.Module, device: str = "cpu") -> Forecast:
     return forecast
 
 
-def hold_feedback(windows: Scaled, shape: Shape) -> Scaled:
+def hold_feedback(windows: NDArray[Any], shape: Shape) -> NDArray[Any]:
     """Over the horizon of (..., steps, inputs), put the last target of the history, in place."""
     if shape.future and shape.feedback:
         past = windows[..., shape.feedback[0] :]

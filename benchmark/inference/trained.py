@@ -1,142 +1,145 @@
 """A stored run as a model that works in physical units."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
 from ...models.plugins.loading import load_plugins
 from ...models.registry import Adapter, adapters
-from ...protocols.episodes import Channel
+from ...protocols.episodes import Episodes
 from ...protocols.errors import InputError
-from ...protocols.record import Record, Run
+from ...protocols.record import Record, Run, Task
 from ...protocols.scaling import Scaler
-from ...protocols.sources import read_recording
-from ...protocols.sources.objects import as_numbers
+from ...protocols.sources import load_data
 from ..store import WEIGHTS, model_files, read_run
 from ..store.runs import RECORD
 from ..training.setup import rebuild
-from ..training.windows import EVALUATION_BATCH
+from .frames import along_file, on_test_episodes
+from .free_run import free_runs
+from .guard import Guard
+from .inputs import Inputs, Physical
+from .predictor import Predictor
+from .stream import Stream
 
 
-@dataclass(frozen=True, eq=False)
 class Trained:
-    record: Record
-    model: nn.Module  # in evaluation mode, on standardised values
+    """Every method takes and gives physical units.
 
-    @property
-    def channels(self) -> list[tuple[Channel, ...]]:
-        """The inputs and the outputs."""
-        task, data = self.record.task, self.record.data
-        return [task.inputs(data), task.targets(data)]
+    Input may be arrays, tensors or data frames, whose columns are taken by name. Data with context
+    needs `context=`: a mapping from each name to its value, or an array with a column for each.
+    """
+
+    def __init__(self, record: Record, model: nn.Module, check: bool = True) -> None:
+        self.record = record
+        self.model = model  # in evaluation mode, on standardised values
+        guard = Guard(record, check)
+        self.inputs, self.predictor = Inputs(record, guard), Predictor(record, model, guard)
 
     @property
     def scalers(self) -> list[Scaler]:
-        """For the inputs and for the outputs."""
+        """For `model`'s inputs and for its outputs."""
         columns, scaler = self.record.task.columns(self.record.data), self.record.scalers.joined
         return [scaler.of_columns(columns.window), scaler.of_columns(columns.targets)]
 
-    def predict(self, history: ArrayLike | Sequence[pd.DataFrame]) -> NDArray[np.float64]:
-        """(n, history, inputs) -> (n, horizon, outputs), both in physical units.
+    def predict(
+        self, history: Any, future: Any = None, targets: Any = None, context: Any = None
+    ) -> Physical:
+        """(n, history, inputs) -> (n, horizon, outputs). A data frame is one window.
 
-        A data frame is one window, and its columns are taken by name.
+        A `+future` task also takes the `future` inputs, (n, horizon, inputs), and a `+feedback`
+        task the `targets` during the history, (n, history, outputs).
         """
-        windows, (inputs, outputs) = self._windows(history), self.channels
-        scale, unscale = self.scalers[0].scale, self.scalers[1].unscale
-        forecasts = np.empty((len(windows), self.record.horizon, len(outputs)))
-        for first in range(0, len(windows), EVALUATION_BATCH):
-            batch = np.ascontiguousarray(scale(windows[first : first + EVALUATION_BATCH]))
-            if not np.isfinite(batch).all():
-                window, sample, channel = np.argwhere(~np.isfinite(batch))[0]
-                raise InputError(
-                    f"window {first + window}, sample {sample}, channel "
-                    f"'{inputs[channel].name}': the value is not finite"
-                )
-            with torch.inference_mode():
-                forecast = self.model(torch.from_numpy(batch))
-            forecasts[first : first + len(batch)] = unscale(forecast.numpy())
-        return forecasts
+        return self.predictor(self.inputs.windows(history, future, targets, context))
 
-    def _windows(self, history: Any) -> NDArray[Any]:
-        names = [each.name for each in self.channels[0]]
-        expected = (
-            f"predict takes numbers of shape (n, {self.record.history}, {len(names)}) with the "
-            f"channels {', '.join(names)}"
-        )
-        if isinstance(history, str | Path):
-            raise InputError(f"{expected}; for a file, use predict_file")
-        history = [history] if isinstance(history, pd.DataFrame) else history
-        try:
-            if isinstance(history, Sequence):
-                history = [as_numbers(window, names) for window in history]
-            windows = as_numbers(history)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{expected}: {error}") from None
-        shape = self.record.history, len(names)
-        if windows.shape[1:] != shape or windows.dtype.kind not in "fiub":
-            hint = ". For one window, pass history[None]" if windows.shape == shape else ""
-            raise InputError(f"{expected}; got {windows.dtype.name} {windows.shape}{hint}")
-        return windows
-
-    def predict_file(self, path: str | Path, stride: int | None = None) -> pd.DataFrame:
+    def predict_file(
+        self,
+        path: str | Path,
+        stride: int | None = None,
+        context: Mapping[str, object] | None = None,
+    ) -> pd.DataFrame:
         """A row per forecast sample of a recording that is read as the training files were.
 
         Windows are `stride` apart, by default the horizon. The last one of each unbroken stretch
-        ends with it, and so forecasts what follows.
+        ends with it, and so forecasts what follows, unless the task reads the future inputs.
         """
-        record, (_, outputs) = self.record, self.channels
-        stride = record.horizon if stride is None else stride
-        if not isinstance(stride, int | np.integer) or stride < 1:
-            raise InputError(f"the stride must be a whole number of 1 or more (got {stride!r})")
-        recording = read_recording(
-            Path(path).expanduser(), record.data, record.task.inputs(record.data)
-        )
-        edges = 0, *recording.cuts, len(recording.samples)
-        pieces = [piece for piece in map(range, edges, edges[1:]) if len(piece) >= record.history]
-        if not pieces:
+        return along_file(self.predictor, Path(path).expanduser(), stride, context)
+
+    def predictions(self, data: Any) -> pd.DataFrame:
+        """A row for each forecast value of each test window. `data` is what the run was given.
+
+        The columns are episode, sample, step, channel, measured and predicted.
+        """
+        episodes = data if isinstance(data, Episodes) else load_data(data)
+        return on_test_episodes(self.predictor, episodes)
+
+    def stream(self, context: Any = None) -> Stream:
+        """For a control loop: `push` each new sample, and get what `predict` would give."""
+        return Stream(self.inputs, self.predictor, context)
+
+    def free_run(self, inputs: Any, initial: Any = None, context: Any = None) -> Physical:
+        """(samples, inputs) and any number of first targets -> (samples, outputs).
+
+        The result starts with `initial`. All feedback after that is the model's own output. If it
+        blows up, there is a warning, and the rest is NaN.
+        """
+        record, predictor = self.record, self.predictor
+        if not record.task.future:
             raise InputError(
-                f"{path}: the model needs {record.history} unbroken samples, and the longest "
-                f"stretch has {np.diff(edges).max()}"
+                f"a free run feeds the model the inputs as they come, and the task {record.task} "
+                f"never sees them. Train with --tasks {Task.named(f'{record.task}+future')}."
             )
-        lasts: list[int] = []
-        forecasts = []
-        for piece in pieces:
-            skip = (len(piece) - record.history) % stride
-            samples = recording.samples[piece.start + skip : piece.stop]
-            windows = np.lib.stride_tricks.sliding_window_view(samples, record.history, axis=0)
-            forecasts.append(self.predict(windows[::stride].transpose(0, 2, 1)))
-            lasts.extend(piece[skip + record.history - 1 :: stride])
-        last, step = (
-            np.repeat(lasts, record.horizon),
-            np.tile(np.arange(record.horizon) + 1, len(lasts)),
+        samples, columns = self.inputs.sequence("inputs", inputs, context), self.inputs.targets
+        if initial is None and record.task.feedback:
+            raise InputError(f"the task {record.task} needs the first targets: pass `initial`.")
+        first = np.empty((0, len(columns)))
+        if initial is not None and np.size(initial):
+            first = self.inputs.numbers("initial", initial, ("samples",), columns)
+        if len(first) > len(samples):
+            raise InputError(f"`initial` has {len(first)} samples, and `inputs` {len(samples)}")
+        if len(first) == len(samples):
+            return first.astype(float)
+        targets = record.task.columns(record.data).targets
+        stretch = (
+            predictor.standardised(samples, "`inputs`"),
+            predictor.standardised(first, "`initial`", targets),
         )
-        place: dict[str, ArrayLike] = {"sample": last + step, "step": step}
-        if record.data.rate_hz:
-            times = last / record.data.rate_hz if recording.times is None else recording.times[last]
-            place = {"time_s": np.round(times + step / record.data.rate_hz, 9), **place}
-        values = np.concatenate(forecasts).reshape(len(last), -1)
-        names = [each.name for each in outputs]
-        return pd.concat([pd.DataFrame(place), pd.DataFrame(values, columns=names)], axis=1)
+        (scaled,) = free_runs(predictor.forecast, predictor.shape, [stretch])
+        run = self.scalers[1].unscale(scaled)
+        run[: len(first)] = first
+        for sample in np.flatnonzero(np.isnan(run[:, 0]))[:1]:
+            warnings.warn(f"the free run blew up at sample {sample}; the rest is NaN", stacklevel=2)
+        return run
 
 
-def load(run: str | Path, plugins: str | Path | Iterable[str | Path] = ()) -> Trained:
-    """Open a run's folder, after checking every file. A plugin's model needs its `plugins`."""
+def load(
+    run: str | Path, plugins: str | Path | Iterable[str | Path] = (), *, check: bool = True
+) -> Trained:
+    """Open a run's folder, after checking every file. A plugin's model needs its `plugins`.
+
+    With `check=False`, the model accepts input that looks like other units or another rate.
+    """
     folder = Path(run).expanduser()
     if not any((folder / name).is_file() for name in (RECORD, WEIGHTS)):
         raise InputError(f"{folder}: not a run. Give one of the folders in results/runs.")
     load_plugins([plugins] if isinstance(plugins, str | Path) else plugins or ())
-    return revive(read_run(folder))
+    stored = read_run(folder)
+    if stored.record.study == "tuning":
+        warnings.warn(
+            f"{folder} is a trial of `bench tune`: one of the settings tried, and never tested. "
+            "results.csv names the runs with the settings that were chosen.",
+            stacklevel=2,
+        )
+    return Trained(stored.record, load_model(stored), check)
 
 
-def revive(run: Run) -> Trained:
-    record = run.record
-    return Trained(record, rebuild(adapter_of(run), record, record.scalers, model_files(run)).model)
+def load_model(run: Run) -> nn.Module:
+    """In evaluation mode, on standardised values."""
+    return rebuild(adapter_of(run), run.record, run.record.scalers, model_files(run)).model
 
 
 def adapter_of(run: Run) -> Adapter:

@@ -17,7 +17,7 @@ from ...protocols.settings import Protocol, check_horizons
 from ...protocols.sources.wing import KINEMATICS, LOADS
 from ...protocols.task import Task
 from ...reports import Selection, select
-from ..inference.trained import adapter_of, revive
+from ..inference.trained import adapter_of, load_model
 from ..sweep.variants import resolve
 
 WING: Mapping[Group, int] = {"kinematics": len(KINEMATICS), "loads": len(LOADS)}
@@ -49,7 +49,7 @@ class Subject:
             channels_of(record.data),
             record.task,
             record.horizon,
-            revive(run).model.state_dict(),
+            load_model(run).state_dict(),
         )
 
     def __str__(self) -> str:

@@ -13,7 +13,7 @@ from ...protocols.record import Results, RunSpec
 from ...protocols.schema import validate
 from ...protocols.settings import FineTuneSettings
 from ...reports.paper import condition_label
-from ..inference.trained import revive
+from ..inference.trained import load_model
 from ..sweep.jobs import Job
 from ..sweep.sweep import Sweep
 from ..sweep.variants import resolve
@@ -87,7 +87,7 @@ class ConsistencyStudy:
             for family in self.families
             if {family.pretrained.spec.name, family.surrogate.spec.name} <= results.runs.keys()
         ]
-        return _with_parents(whole, lambda job: revive(results.runs[job.spec.name]).model)
+        return _with_parents(whole, lambda job: load_model(results.runs[job.spec.name]))
 
     def for_timing(self) -> list[Job]:
         """Fine-tuning from untrained parents, to estimate its time. Never to be executed."""

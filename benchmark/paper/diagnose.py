@@ -8,7 +8,7 @@ from ...protocols.episodes import Episodes
 from ...protocols.errors import InputError
 from ...protocols.partition import Partition
 from ...protocols.record import Diagnosis, Run
-from ..inference.trained import revive
+from ..inference.trained import load_model
 from ..training.setup import arithmetic
 from ..training.windows import Windows
 
@@ -32,7 +32,7 @@ def diagnose(run: Run, episodes: Episodes) -> Diagnosis:
         )
     by_id = {each.id: each for each in episodes.items}
     test = Partition.of([by_id[each] for each in record.split.test], record.scalers.joined)
-    model, windows = revive(run).model, Windows.of(test, record, "cpu")
+    model, windows = load_model(run), Windows.of(test, record, "cpu")
     assert isinstance(model, BCSGRU)
 
     batches = []

@@ -21,7 +21,7 @@ from ...protocols.simulator.dataset import NOISE_SHARE, VERSION
 from ...protocols.simulator.flow import STENCIL
 from ...protocols.sources.wing import KINEMATICS, LOADS
 from ...protocols.writing import write_atomically
-from ..inference.trained import revive
+from ..inference.trained import load_model
 from ..store import WEIGHTS
 from ..sweep.progress import console
 from ..sweep.sweep import Sweep
@@ -125,7 +125,7 @@ class Court:
         return self.data.test.counts(self.windows.history + 2)
 
     def _model(self, run: str) -> nn.Module:
-        return revive(self.runs[run]).model
+        return load_model(self.runs[run])
 
     def _states(self, run: str) -> Tensor:
         if self.runs[run].record.task == "forward":

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from flapbench.benchmark.executors import Compute
-from flapbench.benchmark.inference.trained import revive
+from flapbench.benchmark.inference.trained import load_model
 from flapbench.benchmark.paper import fine_tuning as consistency
 from flapbench.benchmark.paper import judges
 from flapbench.benchmark.paper.consistency import ConsistencyStudy
@@ -149,7 +149,7 @@ def test_pausing_changes_nothing(conducted, job, pause):
     resumed = start(job, sweep.data, "cpu")
     checkpoint.restore(resumed, state)
     resumed.advance()
-    stored = revive(findings.results.runs[job.spec.name]).model
+    stored = load_model(findings.results.runs[job.spec.name])
     assert not changed(weights_of(stored), resumed.model)
 
 
@@ -206,12 +206,12 @@ def test_each_learned_judge_is_the_forward_model_that_it_names(conducted):
     tuned = family.tuned[-1].spec.name
     panels = {"surrogate": family.surrogate, "other-seeds": other.surrogate, "tcn": family.tcn}
     with torch.no_grad():
-        states = revive(findings.results.runs[tuned]).model(
+        states = load_model(findings.results.runs[tuned])(
             torch.stack([f[s : s + 24] for s in starts])
         )
         windows = torch.cat([torch.stack([q[s + 1 : s + 24] for s in starts]), states], dim=1)
         for name, judge in panels.items():
-            loads = revive(findings.results.runs[judge.spec.name]).model(windows)[:, 0]
+            loads = load_model(findings.results.runs[judge.spec.name])(windows)[:, 0]
             found = findings.forces.errors[name][tuned].scores
             assert found.windows == len(starts)
             expected = (loads - f[starts + 25]).square().mean().item()

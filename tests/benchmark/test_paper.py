@@ -11,7 +11,7 @@ import torch
 from scipy.io import savemat
 
 from flapbench.benchmark import load
-from flapbench.benchmark.inference.trained import revive
+from flapbench.benchmark.inference.trained import load_model
 from flapbench.benchmark.paper.diagnose import diagnose
 from flapbench.benchmark.store import Store, read_results
 from flapbench.benchmark.training.objective import Objective
@@ -160,7 +160,7 @@ def test_each_ablation_is_bcs_gru_with_its_own_settings_changed(bench, folder):
         "No gate": {"gate": False},
     }
     scales = {
-        name: revive(runs[f"No {name} scale"]).model.corrector.scale for name in ("step", "channel")
+        name: load_model(runs[f"No {name} scale"]).corrector.scale for name in ("step", "channel")
     }
     assert (scales["step"].shape, scales["channel"].shape) == ((1, 2), (4, 1))
     assert len({run.record.metrics.overall.mse for run in runs.values()}) == 9
@@ -183,7 +183,7 @@ def test_a_diagnosis_is_of_the_runs_own_test_forecasts(bench, folder):
 
     assert record.split.test == (found.episode,)
     with torch.no_grad():
-        base, correction, _, gate = revive(run).model.decompose(windows("kinematics", 0, 24))
+        base, correction, _, gate = load_model(run).decompose(windows("kinematics", 0, 24))
     needed = windows("loads", 24, 4) - base
     expected = {
         "alignment": torch.cosine_similarity(correction, needed, dim=0),

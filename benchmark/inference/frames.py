@@ -1,0 +1,103 @@
+"""Forecasts along whole recordings, as pandas tables."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+from ...protocols.episodes import Episodes, Samples
+from ...protocols.errors import InputError
+from ...protocols.sources import read_recording
+from .inputs import Physical, require_context
+from .predictor import Predictor
+
+
+def along_file(
+    predictor: Predictor, path: Path, stride: int | None, context: Mapping[str, object] | None
+) -> pd.DataFrame:
+    record, steps = predictor.record, predictor.shape.history
+    data, stride = record.data, record.horizon if stride is None else stride
+    if not isinstance(stride, int | np.integer) or stride < 1:
+        raise InputError(f"the stride must be a whole number of 1 or more (got {stride!r})")
+    for name in context or ():
+        require_context(data, name)
+    recording = read_recording(path, data, record.task.inputs(data), context)
+    predictor.standardised(recording.samples, str(path))
+    pieces = _pieces(recording.cuts, len(recording.samples))
+    if (longest := max(map(len, pieces))) < steps:
+        raise InputError(
+            f"{path}: the model needs {steps} unbroken samples, and the longest stretch has "
+            f"{longest}"
+        )
+    starts = [each[(len(each) - steps) % stride :] for each in pieces]
+    last, step, forecasts = _forecasts(predictor, recording.samples, starts, stride)
+    place: dict[str, ArrayLike] = {"sample": last + step, "step": step}
+    if data.rate_hz:
+        times = last / data.rate_hz if recording.times is None else recording.times[last]
+        place = {"time_s": np.round(times + step / data.rate_hz, 9), **place}
+    names = list(predictor.shape.output_names)
+    return pd.concat([pd.DataFrame(place), pd.DataFrame(forecasts, columns=names)], axis=1)
+
+
+def on_test_episodes(predictor: Predictor, episodes: Episodes) -> pd.DataFrame:
+    record, info = predictor.record, episodes.info
+    same = info.fingerprint == record.data.fingerprint
+    own, trained = ([each.name for each in data.channels] for data in (info, record.data))
+    if own != trained and not same:
+        raise InputError(
+            f"{info.name} has the channels {', '.join(own)}, and the run was trained on "
+            f"{', '.join(trained)}"
+        )
+    if not record.split.test:
+        raise InputError(f"{record.label} was trained on all episodes, so it has none to test on.")
+    by_id, columns = {each.id: each for each in episodes.items}, record.task.columns(record.data)
+    for id in (each for each in record.split.test if each not in by_id):
+        raise InputError(
+            f"{info.name} lacks the run's test episode '{id}'. Give the data that it was trained "
+            f"on, {record.data.name}; for a new recording, use predict_file."
+        )
+    if not same:
+        predictor.guard.check_rate(info.rate_hz, record.data.rate_hz, info.name)
+    names, frames = predictor.shape.output_names, []
+    for code, id in enumerate(record.split.test):
+        samples = by_id[id].samples
+        inputs = samples[:, columns.window]
+        if not same:
+            predictor.standardised(inputs, f"{info.name}, episode '{id}'")
+        # Every forecast needs its measured values, even where the model reads no future.
+        unread = record.horizon - predictor.shape.future
+        pieces = [range(p.start, p.stop - unread) for p in _pieces(by_id[id].cuts, len(samples))]
+        last, step, forecasts = _forecasts(predictor, inputs, pieces, 1)
+        frame = {
+            "episode": pd.Categorical.from_codes(np.full(forecasts.size, code), record.split.test),
+            "sample": (last + step).repeat(len(names)),
+            "step": step.repeat(len(names)),
+            "channel": pd.Categorical.from_codes(np.indices(forecasts.shape)[1].ravel(), names),
+            "measured": samples[last + step][:, columns.targets].astype(float).ravel(),
+            "predicted": forecasts.ravel(),
+        }
+        frames.append(pd.DataFrame(frame))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _pieces(cuts: tuple[int, ...], samples: int) -> list[range]:
+    return list(map(range, (0, *cuts), (*cuts, samples)))
+
+
+def _forecasts(
+    predictor: Predictor, inputs: Samples, pieces: list[range], stride: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp], Physical]:
+    """For each forecast sample: the last sample of its history, its step from 1, and its values."""
+    shape = predictor.shape
+    lasts: list[int] = []
+    forecasts = [np.empty((0, shape.horizon, shape.outputs))]
+    for piece in (each for each in pieces if len(each) >= shape.history):
+        windows = sliding_window_view(inputs[piece.start : piece.stop], shape.history, axis=0)
+        forecasts.append(predictor(windows[::stride].transpose(0, 2, 1), checked=False))
+        lasts += piece[predictor.record.history - 1 : len(piece) - shape.future : stride]
+    last = np.repeat(np.array(lasts, np.intp), shape.horizon)
+    step = np.tile(np.arange(shape.horizon) + 1, len(lasts))
+    return last, step, np.concatenate(forecasts).reshape(-1, shape.outputs)
