@@ -20,9 +20,7 @@ Context = Annotated[
         help="NAME=VALUE, for context that the file does not hold.",
     ),
 ]
-Check = Annotated[
-    bool, Parameter(help="Refuse input that looks like other units or another rate.")
-]
+Check = Annotated[bool, Parameter(help="Refuse input that looks like other units or another rate.")]
 
 
 def predict(
@@ -73,7 +71,10 @@ def export(run: Path, *, onnx: Path, plugin: Plugins = ()) -> None:
 @contextmanager
 def _messages_to_stderr() -> Iterator[None]:
     """What a model prints must not end up in the CSV, and a warning needs no source line."""
-    with redirect_stdout(sys.stderr), warnings.catch_warnings(action="default", category=UserWarning):
+    with (
+        redirect_stdout(sys.stderr),
+        warnings.catch_warnings(action="default", category=UserWarning),
+    ):
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}")
         yield
 

@@ -38,7 +38,11 @@ class InUnits(nn.Module):
         outputs = torch.tensor([shape.output_mean, shape.output_std], dtype=torch.float64)
         offset = max((mean / std).abs().max() for mean, std in (inputs, outputs))
         self.dtype = torch.float64 if offset > FLOAT32_OFFSET else torch.float32
-        self.inputs, self.outputs, self.held = inputs.to(self.dtype), outputs.to(self.dtype), shape.future
+        self.inputs, self.outputs, self.held = (
+            inputs.to(self.dtype),
+            outputs.to(self.dtype),
+            shape.future,
+        )
 
     def forward(self, arguments: list[Tensor]) -> Tensor:
         given = dict(zip(self.names, arguments, strict=True))

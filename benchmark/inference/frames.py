@@ -61,8 +61,8 @@ def on_test_episodes(predictor: Predictor, episodes: Episodes) -> pd.DataFrame:
         )
     if not same:
         predictor.guard.check_rate(info.rate_hz, record.data.rate_hz, info.name)
-    names, frames = predictor.shape.output_names, []
-    for code, id in enumerate(record.split.test):
+    ids, names, frames = pd.Index(record.split.test), pd.Index(predictor.shape.output_names), []
+    for code, id in enumerate(ids):
         samples = by_id[id].samples
         inputs = samples[:, columns.window]
         if not same:
@@ -72,7 +72,7 @@ def on_test_episodes(predictor: Predictor, episodes: Episodes) -> pd.DataFrame:
         pieces = [range(p.start, p.stop - unread) for p in _pieces(by_id[id].cuts, len(samples))]
         last, step, forecasts = _forecasts(predictor, inputs, pieces, 1)
         frame = {
-            "episode": pd.Categorical.from_codes(np.full(forecasts.size, code), record.split.test),
+            "episode": pd.Categorical.from_codes(np.full(forecasts.size, code), ids),
             "sample": (last + step).repeat(len(names)),
             "step": step.repeat(len(names)),
             "channel": pd.Categorical.from_codes(np.indices(forecasts.shape)[1].ravel(), names),

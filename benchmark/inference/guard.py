@@ -32,7 +32,7 @@ class Guard:
             low=(-USUAL_REACH,) * every, high=(USUAL_REACH,) * every, pace=(0.0,) * every
         )
         self.columns = list(record.task.columns(record.data).window)
-        self.reach = np.max([np.abs(self.ranges.low), self.ranges.high, np.ones(every)], axis=0)
+        self.reach = np.abs([self.ranges.low, self.ranges.high]).max(axis=0, initial=1)
         self.near = FAR * self.reach[self.columns].min()
         self.calls, self.warned = 0, not strict
 
@@ -84,10 +84,11 @@ class Guard:
         self, windows: NDArray[np.float64], columns: list[int], place: Callable[[int, int], str]
     ) -> None:
         size = np.abs(windows) / self.reach[columns]
-        wrong = ~(size < (ABSURD if self.strict else np.finfo(np.float32).max))
-        if self.strict:
+        wrong = ~(size < np.finfo(np.float32).max)
+        if self.strict and not wrong.any():
             far = size > FAR
-            wrong |= far & (2 * far.sum(axis=1, keepdims=True) > self.record.history)
+            lasting = 2 * far.sum(axis=1, keepdims=True) > self.record.history
+            wrong = (far & lasting) | (size > ABSURD)
         for window, sample, column in np.argwhere(wrong)[:1]:
             index, value = columns[column], windows[window, sample, column]
             channel, scaler = self.record.data.channels[index], self.record.scalers.joined

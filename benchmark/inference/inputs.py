@@ -42,7 +42,9 @@ class Inputs:
         }
         return {name: each for name, each in arguments.items() if each[1]}
 
-    def windows(self, history: Any, future: Any = None, targets: Any = None, context: Any = None) -> NDArray[Any]:
+    def windows(
+        self, history: Any, future: Any = None, targets: Any = None, context: Any = None
+    ) -> NDArray[Any]:
         """(n, steps, inputs), but for the feedback over the horizon, which is left at zero."""
         past, needs = self.record.history, self.needs
         given = self.numbers("history", history, ("n", past), self.inputs)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from ...protocols.errors import InputError
 from .inputs import Inputs, Physical
 from .predictor import Predictor

@@ -22,7 +22,12 @@ U, Y, C = (DATA[name][0] for name in ("kinematics", "loads", "context"))
 def runs(tmp_path_factory):
     """Ridge gives a weight to every value of its window, so it depends on all that it can."""
     found = run_tiny(
-        tmp_path_factory.mktemp("tasks"), "ridge", {"history": L}, tasks=TASKS, horizons=H, data=DATA
+        tmp_path_factory.mktemp("tasks"),
+        "ridge",
+        {"history": L},
+        tasks=TASKS,
+        horizons=H,
+        data=DATA,
     )
     return {each.record.task: each for each in found if each.record.model == "ridge"}
 
@@ -63,7 +68,9 @@ def test_a_forecast_depends_on_just_the_samples_of_its_task(runs, task):
         frame = trained.predictions(data | {"context_names": ["wind"]})
         found = frame[frame["sample"] - frame["step"] == 11]["predicted"].to_numpy()
         expected = trained.predict(**arguments(task, 4, u, y, c))
-        np.testing.assert_allclose(found.reshape(H, 3) / Y.std(0), expected[0] / Y.std(0), atol=1e-4)
+        np.testing.assert_allclose(
+            found.reshape(H, 3) / Y.std(0), expected[0] / Y.std(0), atol=1e-4
+        )
         return found
 
     read = list(range(4, 15 if "+future" in task else 12))
@@ -112,7 +119,7 @@ def test_the_stored_free_run_starts_each_stretch_from_one_history(tmp_path, task
     np.testing.assert_allclose([each.mse for each in errors.channels], mse, rtol=1e-3)
     np.testing.assert_allclose([c.variance for c in errors.channels], measured.var(0), rtol=1e-4)
     example = run.details.free_run.example
-    assert (errors.samples, example.start) == (len(measured), 26 + L)
+    assert (errors.samples, example.start) == (len(measured), 25 + L)  # of those kept
     np.testing.assert_allclose(example.predicted / Y.std(0), runs[1] / Y.std(0), atol=1e-3)
 
 
@@ -141,10 +148,14 @@ def test_ridge_without_a_penalty_is_the_least_squares_arx_model(tmp_path):
     run = run_tiny(tmp_path, "ridge", settings, tasks=TASKS[3], horizons=1, data=data)[-1]
 
     def regressors(episode):
-        rows = [[*u[episode, t - 4 : t + 1, 0], *y[episode, t - 4 : t, 0], 1] for t in range(4, 200)]
+        rows = [
+            [*u[episode, t - 4 : t + 1, 0], *y[episode, t - 4 : t, 0], 1] for t in range(4, 200)
+        ]
         return np.array(rows)
 
-    train, (test,) = ([int(id) for id in ids] for ids in (run.record.split.train, run.record.split.test))
+    train, (test,) = (
+        [int(id) for id in ids] for ids in (run.record.split.train, run.record.split.test)
+    )
     design = np.vstack([regressors(each) for each in train])
     weights = np.linalg.lstsq(design, y[train, 4:, 0].ravel(), rcond=None)[0]
     trained = load(run.folder)
@@ -200,7 +211,10 @@ def test_bench_predict_takes_a_tag_from_the_name_or_the_command(bench, folder):
         assert list(found["sample"]) == list(range(9, 60))
     with pytest.raises(ValueError, match="unknown fluid 'water'"):
         trained.predict(**given | {"context": {"fluid": "water"}})
-    assert "Did you mean 'fluid'" in bench("predict", run.folder, "oil_0.csv", "--context", "fluids=air").err
+    assert (
+        "Did you mean 'fluid'"
+        in bench("predict", run.folder, "oil_0.csv", "--context", "fluids=air").err
+    )
 
 
 def test_onnx_takes_the_arguments_of_predict(bench, runs, tmp_path):
