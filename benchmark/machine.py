@@ -10,7 +10,7 @@ from llvmlite.binding import get_host_cpu_name
 from ..protocols.record import Machine
 from .executors import Slot
 
-LIBRARIES = ("flapbench", "torch", "numba", "numpy")
+LIBRARIES = ("flapbench", "torch", "llvmlite", "numpy")
 
 
 @cache

@@ -35,7 +35,7 @@ def peak_bytes(call: Call, device: str) -> int:
 
 @contextmanager
 def _shadowing_arrays() -> Iterator[None]:
-    """Keep an untouched tensor as large as all that NumPy and numba hold.
+    """Keep an untouched tensor as large as all that NumPy holds.
 
     torch's profiler sees only tensors, and tracemalloc all but tensors. Adding their two peaks
     would overstate; the shadow puts both on one timeline.

@@ -4,11 +4,10 @@ The trend is a moving average whose ends repeat the first and last samples. The 
 forecast of each input channel; our targets are other channels, so a learned channel map follows.
 """
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..contract import ModelError, Shape
-from ..kernels.linear import Decomposition, Folding, can_fold, folded_backward, folded_forecast
+from ..kernels.linear import Decomposition, Folding, folded_backward, folded_forecast
 from ..registry import register
 
 
@@ -29,15 +28,10 @@ class DLinear(nn.Module):
         self.channels = nn.Linear(shape.inputs, shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
-        if can_fold(history):
-            return folded_forecast(history, *self._folded())
-        x = history.mT  # (batch, inputs, history)
-        trend = F.avg_pool1d(F.pad(x, (self.reach,) * 2, "replicate"), 2 * self.reach + 1, 1)
-        forecast: Tensor = self.channels((self.trend(trend) + self.remainder(x - trend)).mT)
-        return forecast
+        return folded_forecast(history, *self._folded())
 
     def backpropagate(self, history: Tensor, target: Tensor) -> Tensor | None:
-        return folded_backward(history, target, *self._folded()) if can_fold(history) else None
+        return folded_backward(history, target, *self._folded())
 
     def _folded(self) -> tuple[Folding, *tuple[nn.Linear, ...]]:
         return Decomposition(self.reach), self.trend, self.remainder, self.channels

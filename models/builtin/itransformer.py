@@ -8,7 +8,7 @@ amplitude carry the signal.
 from torch import Tensor, nn
 
 from ..contract import Shape
-from ..kernels import Dropout
+from ..kernels import Dropout, LayerNorm, Linear
 from ..registry import register
 from .encoder import encoder
 
@@ -38,10 +38,10 @@ class ITransformer(nn.Module):
         super().__init__()
         self.shape = shape
         self.encoder = encoder(layers, width, feedforward, heads, dropout)
-        self.embedding = nn.Linear(shape.history, width)
+        self.embedding = Linear(shape.history, width)
         self.dropout = Dropout(dropout)
-        self.norm = nn.LayerNorm(width)
-        self.projection = nn.Linear(shape.inputs * width, shape.horizon * shape.outputs)
+        self.norm = LayerNorm(width)
+        self.projection = Linear(shape.inputs * width, shape.horizon * shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
         series = history.transpose(1, 2).contiguous()  # (batch, inputs, history)

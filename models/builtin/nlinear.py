@@ -7,7 +7,7 @@ channel map follows.
 from torch import Tensor, nn
 
 from ..contract import Shape
-from ..kernels.linear import Folding, LastSample, can_fold, folded_backward, folded_forecast
+from ..kernels.linear import Folding, LastSample, folded_backward, folded_forecast
 from ..registry import register
 
 
@@ -23,14 +23,10 @@ class NLinear(nn.Module):
         self.channels = nn.Linear(shape.inputs, shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
-        if can_fold(history):
-            return folded_forecast(history, *self._folded())
-        last = history[:, -1:]
-        forecast: Tensor = self.channels(self.time((history - last).mT).mT + last)
-        return forecast
+        return folded_forecast(history, *self._folded())
 
     def backpropagate(self, history: Tensor, target: Tensor) -> Tensor | None:
-        return folded_backward(history, target, *self._folded()) if can_fold(history) else None
+        return folded_backward(history, target, *self._folded())
 
     def _folded(self) -> tuple[Folding, *tuple[nn.Linear, ...]]:
         return LastSample(), self.time, self.channels

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ..contract import ModelError, Shape, require_positive
-from ..kernels import Dropout
+from ..kernels import Dropout, Linear
 from ..registry import register
 from .encoder import encoder
 
@@ -51,11 +51,11 @@ class PatchTST(nn.Module):
         self.samples = nn.Buffer(_patch_samples(shape.history, patch, stride), persistent=False)
         patches = len(self.samples)
         self.encoder = encoder(layers, width, feedforward, heads, dropout)
-        self.embedding = nn.Linear(patch, width)
+        self.embedding = Linear(patch, width)
         self.positions = nn.Parameter(torch.empty(patches, width).uniform_(-0.02, 0.02))
         self.dropout = Dropout(dropout)
-        self.head = nn.Linear(patches * width, features)
-        self.channel_map = nn.Linear(shape.inputs * features, shape.horizon * shape.outputs)
+        self.head = Linear(patches * width, features)
+        self.channel_map = Linear(shape.inputs * features, shape.horizon * shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
         batch, shape = history.shape[0], self.shape

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..contract import Shape, require_positive, require_share
-from ..kernels import Dropout
-from ..kernels.timesnet import Convolution, ordered_matmul, times_block
+from ..kernels import Dropout, LayerNorm, Linear, affine
+from ..kernels.timesnet import Convolution, extend_steps, times_block
 from ..registry import register
 
 
@@ -45,15 +45,15 @@ class TimesNet(nn.Module):
         # The head reads only the horizon, so the last block computes nothing before it.
         starts = [0] * (blocks - 1) + [shape.history]
         self.blocks = nn.ModuleList(Block(width, hidden, kernels, top, start) for start in starts)
-        self.norm = nn.LayerNorm(width)
-        self.head = nn.Linear(width, shape.outputs)
+        self.norm = LayerNorm(width)
+        self.head = Linear(width, shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
         neighbours = torch.cat([history.roll(1, 1), history, history.roll(-1, 1)], 2)  # circular
-        taps = self.embedding.weight.permute(2, 1, 0).flatten(0, 1)
-        x = ordered_matmul(neighbours.flatten(0, 1), taps[None]).view(-1, *self.positions.shape)
+        taps = self.embedding.weight.mT.flatten(1)
+        x = affine(neighbours, taps, taps.new_zeros(len(taps)))
         x = self.dropout(x + self.positions)  # (batch, history, width)
-        x = ordered_matmul(self.extend.weight, x) + self.extend.bias[:, None]  # history + horizon
+        x = extend_steps(x, self.extend.weight, self.extend.bias)  # history + horizon
         for block in self.blocks:
             x = self.norm(block(x))
         forecast: Tensor = self.head(x)

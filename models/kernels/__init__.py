@@ -2,5 +2,7 @@
 
 from .core.dispatch import stock_torch
 from .core.dropout import Dropout
+from .core.linear import Linear, affine
+from .core.norm import LayerNorm
 
-__all__ = ["Dropout", "stock_torch"]
+__all__ = ["Dropout", "LayerNorm", "Linear", "affine", "stock_torch"]

@@ -4,7 +4,6 @@ import importlib
 import json
 from types import SimpleNamespace
 
-import numba
 import numpy as np
 import pytest
 import torch
@@ -118,9 +117,9 @@ def test_the_interval_covers_one_for_equal_rivals_only(factor, least, most):
     assert least <= np.mean(covered) <= most
 
 
-def test_peak_memory_counts_torch_numpy_and_numba_on_one_timeline():
-    scratch = numba.njit(lambda size: np.ones(size, np.uint8)[::4096].sum())
-    scratch(1)
+def test_peak_memory_counts_torch_and_numpy_on_one_timeline():
+    def scratch(size):
+        return np.ones(size, np.uint8)[::4096].sum()
 
     def tensor(mib):
         return torch.empty(mib * MIB, dtype=torch.uint8)

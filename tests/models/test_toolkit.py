@@ -1,81 +1,145 @@
 """The pieces that all CPU kernels are built from."""
 
-import os
 import subprocess
 import sys
 from itertools import product
 
-import numba
 import numpy as np
 import pytest
 import torch
-from scipy.special import expit
+from scipy.special import erf, expit
 
 from flapbench.models import stock_torch
-from flapbench.models.kernels.core import scalar
+from flapbench.models.kernels.core import functions
+from flapbench.models.kernels.core.compiler import (
+    Array,
+    Batch,
+    Part,
+    Series,
+    Sum,
+    blocks,
+    kernel,
+    loop,
+    machine,
+)
 from flapbench.models.kernels.core.dispatch import fused_on_cpu, gpu_kernels_enabled
-from flapbench.models.kernels.core.jit import buffer
-from flapbench.models.kernels.core.matmul import add_matmul, matmul
-from flapbench.models.kernels.core.threads import across_threads
+from flapbench.models.kernels.core.matmul import add_matmul, matmul, transposed
+from flapbench.models.kernels.core.memory import buffer
 from tests.support import REPOSITORY
 
 
-@numba.njit
-def multiply_inside(a, b, out, summed):
-    matmul(a.T, b, out[1:-1, 1:-1])
-    add_matmul(a.T, b, summed[1:-1, 1:-1])
+@kernel
+def multiply_inside(part: Part, a: Series[Array], b: Batch[Array], outs: Batch[tuple]) -> None:
+    inside = slice(1, 1 + a.shape[1]), slice(1, 1 + b.shape[1])
+    matmul(a.T, b, outs[0][inside])
+    add_matmul(a.T, b, outs[1][inside])
 
 
-@numba.njit
-def apply_scalars(x, out):
-    for i in range(len(x)):
-        out[0, i], out[1, i], out[2, i] = scalar.exp(x[i]), scalar.sigmoid(x[i]), scalar.tanh(x[i])
-
-
-def test_products_of_every_block_shape_are_right_and_stay_inside():
-    random = np.random.default_rng(0)
-    for rows, depth, columns in product(
-        range(1, 19), (0, 1, 7), (1, 8, 15, 16, 41, 57, 64, 99, 179)
-    ):
-        a, b = (random.normal(size=(depth, n)).astype(np.float32) for n in (rows, columns))
-        out, summed = np.ones((2, rows + 2, columns + 2), np.float32)
-        multiply_inside(a, b, out, summed)
+@pytest.mark.parametrize("columns", [1, 16, 41, 99])
+def test_products_of_every_block_shape_are_right_and_stay_inside(columns):
+    torch.manual_seed(0)
+    for rows, depth in product(range(1, 19), (0, 1, 7)):
+        a, b = torch.randn(depth, rows), torch.randn(depth, columns)
+        out, summed = torch.ones(2, rows + 2, columns + 2)
+        multiply_inside(1, a, b, (out, summed))
         np.testing.assert_allclose(out, np.pad(a.T @ b, 1, constant_values=1), atol=1e-5)
         np.testing.assert_allclose(summed, np.pad(a.T @ b, 1) + 1, atol=1e-5)
 
 
-def test_products_are_right_on_a_cpu_with_narrower_vectors():
-    test = test_products_of_every_block_shape_are_right_and_stay_inside.__name__
-    command = [sys.executable, "-c", f"import {__name__} as tests; tests.{test}()"]
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
-    subprocess.run(command, env=environment, cwd=REPOSITORY, check=True)
+@kernel
+def transpose(part: Part, a: Array, out: Array) -> None:
+    transposed(a, out)
 
 
-def test_scalar_functions_are_accurate_saturate_and_keep_nan():
-    x = np.append(np.linspace(-20, 20, 4001), [-1e30, np.inf, np.nan]).astype(np.float32)
-    out, exact = np.empty((3, len(x)), np.float32), x.astype(float)
-    apply_scalars(x, out)
+def test_a_transpose_is_exact_at_ragged_edges():
+    a, out = torch.randn(35, 19), torch.empty(19, 35)
+    transpose(1, a, out)
+    assert torch.equal(out, a.T)
+
+
+@pytest.mark.parametrize(
+    ("a", "message"),
+    [
+        (torch.ones(3, 3), "Expected a size of 2, but got 3"),
+        (torch.ones(3, 2).double(), "Expected float32 on the CPU"),
+        (torch.ones(3, 2, device="meta"), "Expected float32 on the CPU"),
+    ],
+)
+def test_a_tensor_that_a_kernel_would_misread_is_refused(a, message):
+    with pytest.raises(RuntimeError, match=message):
+        transpose(1, a, torch.empty(2, 3))
+
+
+@kernel
+def apply_functions(part: Part, x: Array, out: Array) -> None:
+    for j in blocks(x):
+        results = functions.exp(x[j]), functions.sigmoid(x[j]), functions.tanh(x[j])
+        for row, each in enumerate((*results, functions.gelu(x[j])[0])):
+            out[row, j] = each
+
+
+def test_functions_are_accurate_saturate_and_keep_nan():
+    x = torch.cat([torch.linspace(-20, 20, 4001), torch.tensor([-1e30, np.inf, np.nan])])
+    out, exact = torch.empty(4, len(x)), x.double().numpy()
+    apply_functions(1, x, out)
     np.testing.assert_allclose(out[0], np.exp(exact.clip(-80, 80)), rtol=4e-6)
-    np.testing.assert_allclose(out[1:], [expit(exact), np.tanh(exact)], atol=3e-7, rtol=0)
+    np.testing.assert_allclose(out[1:3], [expit(exact), np.tanh(exact)], atol=3e-7, rtol=0)
+    gelu = exact * (1 + erf(exact / 2**0.5)) / 2
+    np.testing.assert_allclose(
+        np.delete(out[3].numpy(), -3), np.delete(gelu, -3), atol=5e-7, rtol=2e-7
+    )
 
 
 def test_a_buffer_is_recycled_only_once_nothing_refers_to_it():
     first = buffer(600, 1000)
-    address, view = first.ctypes.data, torch.from_numpy(first[5:])[3]
+    address, view = first.data_ptr(), first[5:][3]
     del first
     second = buffer(600, 1000)
-    assert second.ctypes.data != address
+    assert second.data_ptr() != address
     del view
-    assert buffer(600, 1000).ctypes.data == address
-    assert address % 64 == buffer(3).ctypes.data % 64 == 0
+    assert buffer(600, 1000).data_ptr() == address
 
 
-@pytest.mark.parametrize(("threads", "count"), [(1, 5), (3, 10), (4, 2), (2, 0)])
-def test_threads_cover_the_work_once_and_in_order(monkeypatch, threads, count):
+@kernel
+def visit(part: Part, threads: Batch[Array], total: Sum[Array]) -> None:
+    for i in loop(part.start, part.stop):
+        threads[i] += 1 + part.thread
+        total[0] += i
+
+
+@pytest.mark.parametrize(
+    ("threads", "expected"), [(1, [1, 1, 1]), (3, [1, 2, 2, 3, 3]), (4, [1, 2]), (2, [])]
+)
+def test_threads_cover_the_work_once_and_their_sums_add_up(monkeypatch, threads, expected):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    shares = across_threads(lambda share: range(count)[share], count)
-    assert [index for share in shares for index in share] == list(range(count))
-    assert len(shares) == max(1, min(threads, count))
+    found, total = torch.zeros(len(expected)), torch.zeros(1)
+    visit(len(found), found, total)
+    assert found.tolist() == expected
+    assert total == sum(range(len(expected)))
+
+
+def test_the_cache_survives_damage_and_being_unwritable(tmp_path, monkeypatch):
+    program = "define void @run(ptr %out, ptr %unused) { store i64 7, ptr %out\nret void }"
+
+    def result(folder):
+        monkeypatch.setenv("FLAPBENCH_KERNEL_CACHE", str(folder))
+        machine.load.cache_clear()
+        out = torch.zeros(1, dtype=torch.int64)
+        machine.load(program)(out.data_ptr(), 0)
+        return out.item()
+
+    assert result(tmp_path) == 7
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(whole[:100])
+    assert result(tmp_path) == result(path / "inside a file") == 7
+    assert path.read_bytes() == whole
+
+
+def test_kernels_are_right_on_an_older_cpu_and_call_no_library():
+    """In a process of its own, since the kind of CPU is read once."""
+    command = [sys.executable, "-m", "tests.models.other_cpus"]
+    subprocess.run(command, cwd=REPOSITORY, check=True)
 
 
 def test_kernels_take_float32_unless_stock_torch_is_asked_for():

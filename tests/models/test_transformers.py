@@ -5,8 +5,8 @@ from torch.nn import functional as F
 from flapbench.models import Shape, stock_torch
 from flapbench.models.builtin.itransformer import ITransformer
 from flapbench.models.builtin.patchtst import PatchTST
-from flapbench.models.kernels.core.dropout import _masked
-from flapbench.models.kernels.transformer import EncoderLayer, cpu
+from flapbench.models.kernels.core.dropout import Mask
+from flapbench.models.kernels.transformer import EncoderLayer
 
 
 def make_layer(width, feedforward, heads, dropout):
@@ -41,11 +41,11 @@ def test_the_layer_matches_torchs(sequences, tokens, width, feedforward, heads):
         assert_all_close([layer(x)], expected[:1])
 
 
-def textbook_tile(layer, x, seeds, rate):
-    """The layer in torch operations, with the masks that the kernel gets from these seeds."""
+def textbook(layer, x, seeds, rate):
+    """The layer in torch operations, with the masks of these four seeds."""
 
     def drop(values, site):
-        return values * _masked(torch.ones(values.shape), int(seeds[site]), rate)
+        return values * Mask.of(int(seeds[site]), rate).tensor(*values.shape)
 
     attention = layer.self_attn
     qkv = F.linear(x, attention.in_proj_weight, attention.in_proj_bias)
@@ -58,15 +58,17 @@ def textbook_tile(layer, x, seeds, rate):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_outputs_and_gradients_are_right_with_dropout_on(threads, monkeypatch):
+    """Fourteen sequences of seven tokens share their seeds."""
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    monkeypatch.setattr(cpu, "_TILE_ROWS", 14)
     layer = make_layer(12, 20, 3, 0.3)
-    x = torch.randn(5, 7, 12, requires_grad=True)
+    x = torch.randn(33, 7, 12, requires_grad=True)
     torch.manual_seed(2)
     seeds = torch.randint(2**63 - 1, (3, 4))
-    tiles = [textbook_tile(layer, *each, 0.3) for each in zip(x.split(2), seeds, strict=True)]
+    groups = [textbook(layer, *each, 0.3) for each in zip(x.split(14), seeds, strict=True)]
     torch.manual_seed(2)
-    assert_all_close(with_gradients(layer, layer(x), x), with_gradients(layer, torch.cat(tiles), x))
+    assert_all_close(
+        with_gradients(layer, layer(x), x), with_gradients(layer, torch.cat(groups), x)
+    )
 
 
 def test_dropout_spreads_the_outputs_as_torchs_does():

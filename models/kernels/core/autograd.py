@@ -33,11 +33,13 @@ class Operator:
 
     def __call__(self, *tensors: Tensor, **settings: Any) -> Any:
         if torch.is_grad_enabled() and any(each.requires_grad for each in tensors):
-            return _Function.apply(self, settings, *tensors)
+            return FusedOperator.apply(self, settings, *tensors)  # type: ignore[no-untyped-call]
         return self.forward(False, *tensors, **settings)[0]
 
 
-class _Function(torch.autograd.Function):
+class FusedOperator(torch.autograd.Function):
+    """The name under which a kernel shows in torch's profiler."""
+
     @staticmethod
     def forward(ctx: Any, operator: Operator, settings: dict[str, Any], *tensors: Tensor) -> Any:
         output, tape = operator.forward(True, *tensors, **settings)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..core.dispatch import fused_on_cpu, fused_on_gpu
+from ..core.dispatch import fused_on_cpu, fused_on_gpu, transforming
 from . import cpu, reference
 from .reference import stack_weights
 
@@ -50,7 +50,12 @@ class FusedGRU(nn.GRU):
     def _covers(self, input: Any, hx: Tensor | None) -> bool:
         return (
             isinstance(input, Tensor)
-            and (fused_on_cpu(input) or (fused_on_gpu(input) and self.hidden_size <= _ON_CHIP))
+            # Torch's own layer fails under `vmap`, so transforms get our reference.
+            and (
+                transforming()
+                or fused_on_cpu(input)
+                or (fused_on_gpu(input) and self.hidden_size <= _ON_CHIP)
+            )
             and input.dim() == 3
             and input.numel() > 0
             and (hx is None or (hx.dtype, hx.device) == (input.dtype, input.device))

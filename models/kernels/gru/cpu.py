@@ -1,20 +1,47 @@
 """One GRU layer on the CPU: a tile of windows runs the whole sequence while it sits in cache."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from numpy import float32 as f32
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from ..core.dispatch import Fused
-from ..core.jit import Array, array, buffer, kernel
-from ..core.threads import across_threads
-from .step import add_input_gradient, add_weight_gradient, backward_step, copy_rows, forward_step
+from ..core.autograd import Gradients, Operator
+from ..core.compiler import (
+    LANES,
+    ZERO,
+    Array,
+    Batch,
+    Part,
+    Series,
+    Span,
+    Sum,
+    Value,
+    Variable,
+    aligned,
+    cells,
+    kernel,
+    loop,
+    maximum,
+    minimum,
+    prefetch,
+    when,
+    where,
+)
+from ..core.functions import largest
+from ..core.memory import buffer, slots, tiles
+from . import reference
+from .step import (
+    add_input_gradient,
+    add_weight_gradient,
+    backward_step,
+    fill_rows,
+    forward_step,
+    reverse_weights,
+)
 
-_TILE = 24  # at a power of two, the gates would compete for the same cache sets
+_TILE = 32
 # A gradient that has faded to this share of its start is far below float32 rounding (2**-24).
 # It becomes zero, which keeps denormals away and ends the backward pass once nothing is left.
 _FADED = 2.0**-40
@@ -22,115 +49,97 @@ _TINY = 1e-30
 
 
 def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple[Tensor, Tensor]:
-    if not (torch.is_grad_enabled() and any(each.requires_grad for each in (x, state, weights))):
-        return _run(x, state, weights, outputs, slots=1)[:2]
-    result: tuple[Tensor, Tensor] = _Layer.apply(x, state, weights, outputs)
+    result: tuple[Tensor, Tensor] = _layer(x, state, weights, outputs=outputs)
     return result
+
+
+def _run(taped: bool, x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> Any:
+    (batch, steps, _), (_, row, width) = x.shape, weights.shape
+    tile = _TILE if torch.get_num_threads() <= 2 else _TILE // 4
+    count = math.ceil(batch / tile)
+    size = slots(count, taped), steps if taped else 1
+    tape = buffer(*size, tile, row + -row % LANES), buffer(*size, 4, tile, width)
+    states, last = buffer(batch, steps if outputs else 0, width), buffer(batch, width)
+    _forward(count, x, state, weights, states, last, tape)
+    return (states, last), tape
+
+
+def _gradients(
+    needed: Sequence[bool],
+    tape: tuple[Tensor, ...],
+    d_states: Tensor,
+    d_last: Tensor,
+    x: Tensor,
+    state: Tensor,
+    weights: Tensor,
+    outputs: bool,
+) -> Gradients:
+    d_x = x.new_zeros(x.shape if needed[0] else (0, 0, x.shape[2]))
+    d_state = d_last.clone(memory_format=torch.contiguous_format)
+    d_weights = x.new_zeros(weights.shape)
+    _backward(len(tape[0]), tape, weights, d_states, d_state, d_x, d_weights, needed[2])
+    return d_x if needed[0] else None, d_state, d_weights
+
+
+_layer = Operator(reference.gru_layer, _run, _gradients)
 
 
 @kernel
 def _forward(
-    x: Array, weights: Array, state: Array, states: Array, rows: Array, gates: Array
+    part: Part,
+    x: Series[Array],
+    first: Batch[Array],
+    weights: Array,
+    states: Series[Array],
+    last: Batch[Array],
+    tape: Series[tuple[Array, Array]],
 ) -> None:
-    windows, steps, inputs = x.shape
-    width = state.shape[1]
-    for step in range(steps):
-        slot = step % len(rows)
-        copy_rows(state, rows[slot], width)
-        for i in range(windows):
-            rows[slot, i, width] = rows[slot, i, width + 1] = 1
-        copy_rows(x[:, step], rows[slot, :, width + 2 :], inputs)
-        forward_step(rows[slot], weights, gates[slot], state)
-        if states.size:
-            for i in range(windows):
-                for j in range(width):
-                    states[i, step, j] = state[i, j]
+    rows, gates = tape
+    for windows, slot in tiles(part, rows.shape[2], x.shape[0], rows):
+        last[windows] = first[windows]
+        for step in loop(x.shape[1]):
+            now = slot, minimum(step, rows.shape[1] - 1)
+            row = rows[*now, : windows.size, : weights.shape[1]]
+            prefetch(rows[slot, minimum(step + 1, rows.shape[1] - 1)])
+            fill_rows(row, last[windows], x[windows, step])
+            forward_step(row, weights, gates[*now, :, : windows.size], last[windows])
+            with when(states.shape[1] > 0):
+                states[windows, step] = last[windows]
 
 
 @kernel
 def _backward(
-    rows: Array,
-    gates: Array,
-    transposed: Array,
-    d_states: Array,
-    d_state: Array,
-    d_gates: Array,
-    d_x: Array,
-    d_weights: Array,
-    floor: f32,
+    part: Part,
+    tape: Series[tuple[Array, Array]],
+    weights: Array,
+    d_states: Series[Array],
+    d_last: Batch[Array],
+    d_x: Series[Array],
+    d_weights: Sum[Array],
+    learning: Value,
 ) -> None:
-    windows, width = d_state.shape
-    dh = d_state.reshape(d_state.size)
-    for step in range(len(rows) - 1, -1, -1):
-        if d_states.size:
-            for i in range(windows):
-                for j in range(width):
-                    d_state[i, j] += d_states[i, step, j]
-        backward_step(rows[step], gates[step], transposed, d_gates, d_state)
-        add_weight_gradient(rows[step], d_gates, d_weights)
-        if d_x.size:
-            add_input_gradient(d_gates, transposed, d_x[:, step])
-        alive = False
-        for i in range(len(dh)):
-            dh[i] = f32(0) if abs(dh[i]) < floor else dh[i]
-            alive |= dh[i] != 0
-        if not alive and not d_states.size:
-            break
-
-
-def _tiles(share: slice, rows: Array, gates: Array) -> Iterator[tuple[slice, Array, Array]]:
-    """Each tile with its part of the tape, laid out anew so that a step is contiguous."""
-    (_, slots, row), width = rows.shape, gates.shape[-1]
-    for start in range(share.start, share.stop, _TILE):
-        tile = slice(start, min(start + _TILE, share.stop))
-        yield tile, rows[tile].reshape(slots, -1, row), gates[tile].reshape(slots, 4, -1, width)
-
-
-def _run(
-    x: Tensor, state: Tensor, weights: Tensor, outputs: bool, slots: int
-) -> tuple[Tensor, Tensor, tuple[Array, Array], list[slice]]:
-    """Also gives the tape, which holds `slots` steps, and how the batch was shared out."""
-    (batch, steps, _), (_, row, width) = x.shape, weights.shape
-    samples, stacked, last = array(x), array(weights), array(state).copy()
-    states = buffer(batch, steps if outputs else 0, width)
-    tape = buffer(batch, slots, row), buffer(batch, slots, 4, width)
-
-    def run(share: slice) -> slice:
-        for tile, rows, gates in _tiles(share, *tape):
-            _forward(samples[tile], stacked, last[tile], states[tile], rows, gates)
-        return share
-
-    shares = across_threads(run, batch)
-    return torch.from_numpy(states), torch.from_numpy(last), tape, shares
-
-
-class _Layer(Fused):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> Any:
-        states, last, tape, ctx.shares = _run(x, state, weights, outputs, slots=x.shape[1])
-        ctx.save_for_backward(weights, *map(torch.from_numpy, tape))
-        ctx.set_materialize_grads(False)
-        return states, last
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_states: Tensor | None, d_last: Tensor | None) -> Any:
-        weights, *tape = ctx.saved_tensors
-        (batch, steps, row), width = tape[0].shape, weights.shape[2]
-        tiles = [tile for share in ctx.shares for tile in _tiles(share, *map(array, tape))]
-        transposed = array(weights.mT)
-        d_each = buffer(batch, 0, width) if d_states is None else array(d_states)
-        d_state = np.zeros((batch, width), f32) if d_last is None else array(d_last.clone())
-        d_x = np.zeros((batch, steps if ctx.needs_input_grad[0] else 0, row - width - 2), f32)
-
-        def run(share: slice) -> Tensor:
-            d_weights: Tensor = weights.new_zeros(weights.shape)
-            for tile, rows, gates in tiles[share]:
-                floor = f32(max(_FADED * np.abs(d_state[tile]).max(), _TINY))
-                gradients = d_each[tile], d_state[tile], buffer(*gates.shape[1:]), d_x[tile]
-                _backward(rows, gates, transposed, *gradients, array(d_weights), floor)
-            return d_weights
-
-        d_weights = sum(across_threads(run, len(tiles)))
-        d_input = torch.from_numpy(d_x) if ctx.needs_input_grad[0] else None
-        return d_input, torch.from_numpy(d_state), d_weights, None
+    """Turns `d_last` into the gradient of the first state."""
+    rows, gates = tape
+    _, steps, _, tile, width = gates.shape
+    (own, given), work = reverse_weights(weights), aligned(4, 1, tile + 1, width)
+    for windows, slot in tiles(part, tile, d_last.shape[0], rows):
+        d_state, d_gates = d_last[windows], work[:, :, : windows.size]
+        floor, stop = maximum(_FADED * largest(d_state), _TINY), Variable(steps)
+        for back in loop(stop):
+            step = steps - 1 - back
+            row = rows[slot, Span(step, 1), : windows.size, : weights.shape[1]]
+            with when(d_states.shape[1] > 0):
+                d_state.add(d_states[windows, step])
+            prefetch(gates[slot, maximum(step - 1, 0)])
+            backward_step(row[0], gates[slot, step], own, d_gates[:, 0], d_state)
+            prefetch(rows[slot, maximum(step - 1, 0)])
+            with when(learning > 0):
+                add_weight_gradient(row, d_gates, d_weights)
+            with when(d_x.shape[0] > 0):
+                add_input_gradient(d_gates[:, 0], given, d_x[windows, step])
+            left = Variable(ZERO)
+            for i, j in cells(d_state):
+                d_state[i, j] = kept = where(abs(d_state[i, j]) < floor, 0.0, d_state[i, j])
+                left.value += abs(kept).fold()
+            with when((left.value.total() <= 0.0) & (d_states.shape[1] <= 0)):
+                stop.value = back

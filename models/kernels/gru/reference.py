@@ -15,7 +15,7 @@ def gru_step(x: Tensor, state: Tensor, weights: Tensor) -> Tensor:
     own = state @ weights[:, :width] + weights[:, width, None]
     given = x @ weights[:, width + 2 :] + weights[:, width + 1, None]
     reset, update = (own[:2] + given[:2]).sigmoid()
-    return (given[2] + reset * own[2]).tanh().lerp(state, update)
+    return torch.tanh(given[2] + reset * own[2]).lerp(state, update)
 
 
 def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple[Tensor, Tensor]:

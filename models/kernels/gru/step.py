@@ -5,75 +5,64 @@ both its biases. `gates` is (4, windows, width): reset, update, the state's shar
 and the candidate.
 """
 
-from numpy import float32 as f32
-
-from ..core.jit import Array, helper
-from ..core.matmul import add_matmul, matmul
-from ..core.scalar import sigmoid, tanh
+from ..core.compiler import Array, aligned, cells, loop
+from ..core.functions import sigmoid, tanh
+from ..core.matmul import add_matmul, add_outer, matmul, product, transposed
 
 
-@helper
-def copy_rows(source: Array, target: Array, width: int) -> None:
-    """`target[:, :width] = source[:, :width]`, which numba would not vectorise."""
-    for i in range(len(source)):
-        for j in range(width):
-            target[i, j] = source[i, j]
+def fill_rows(rows: Array, state: Array, given: Array) -> None:
+    """`given` is the start of the input, or all of it."""
+    width = state.shape[1]
+    rows[:, :width] = state
+    rows[:, width : width + 2] = 1.0
+    rows[:, width + 2 : width + 2 + given.shape[1]] = given
 
 
-@helper
 def forward_step(rows: Array, weights: Array, gates: Array, state: Array) -> None:
-    """Fill `gates` and move `state` (windows, width) one step on; `rows` must hold that state."""
+    """Fill `gates`, and put the next state in `state` (windows, width)."""
     split = state.shape[1] + 1
-    matmul(rows, weights[0], gates[0])
-    matmul(rows, weights[1], gates[1])
+    for gate in loop(2):
+        for i, j, total in product(rows, weights[gate]):
+            gates[gate, i, j] = sigmoid(total)
     matmul(rows[:, :split], weights[2, :split], gates[2])
-    matmul(rows[:, split:], weights[2, split:], gates[3])
-    flat, h = gates.reshape(4, state.size), state.reshape(state.size)
-    for gate in range(2):
-        for i in range(len(h)):
-            flat[gate, i] = sigmoid(flat[gate, i])
-    for i in range(len(h)):
-        candidate = tanh(flat[3, i] + flat[0, i] * flat[2, i])
-        flat[3, i] = candidate
-        h[i] = candidate + flat[1, i] * (h[i] - candidate)
+    for i, j, total in product(rows[:, split:], weights[2, split:]):
+        gates[3, i, j] = candidate = tanh(total + gates[0, i, j] * gates[2, i, j])
+        state[i, j] = candidate + gates[1, i, j] * (rows[i, j] - candidate)
 
 
-@helper
-def backward_step(
-    rows: Array, gates: Array, transposed: Array, d_gates: Array, d_state: Array
-) -> None:
-    """Move `d_state` one step back, and fill `d_gates` with the gradients of the four products.
-
-    `transposed` is the stacked weights as (3, width, row).
-    """
-    width = d_state.shape[1]
-    copy_rows(rows, d_gates[1], width)
-    flat, d_flat = gates.reshape(4, d_state.size), d_gates.reshape(4, d_state.size)
-    dh, one = d_state.reshape(d_state.size), f32(1)
-    for i in range(len(dh)):
-        reset, update, share, candidate = flat[0, i], flat[1, i], flat[2, i], flat[3, i]
-        through = dh[i] * (one - update)
-        d_candidate = through * (one - candidate * candidate)
-        d_flat[0, i] = d_candidate * reset * share * (one - reset)
-        d_flat[1, i] = through * update * (d_flat[1, i] - candidate)
-        d_flat[2, i] = d_candidate * reset
-        d_flat[3, i] = d_candidate
-        dh[i] *= update
-    for gate in range(3):
-        add_matmul(d_gates[gate], transposed[gate, :, :width], d_state)
+def reverse_weights(weights: Array) -> tuple[Array, Array]:
+    """Each gate's weights of the state and of the input, transposed for the backward pass."""
+    _, row, width = weights.shape
+    own, given = aligned(3, width, width), aligned(3, width, row - width - 2)
+    for gate in loop(3):
+        transposed(weights[gate, :width], own[gate])
+        transposed(weights[gate, width + 2 :], given[gate])
+    return own, given
 
 
-@helper
-def add_input_gradient(d_gates: Array, transposed: Array, d_input: Array) -> None:
-    start = d_gates.shape[2] + 2
-    for gate, product in enumerate((0, 1, 3)):
-        add_matmul(d_gates[product], transposed[gate, :, start:], d_input)
+def backward_step(rows: Array, gates: Array, own: Array, d_gates: Array, d_state: Array) -> None:
+    """Move `d_state` one step back, and fill `d_gates` with the gradients of the four products."""
+    for i, j in cells(d_state):
+        reset, update, share, candidate = (gates[gate, i, j] for gate in range(4))
+        kept = d_state[i, j] * update
+        through = d_state[i, j] - kept
+        d_gates[3, i, j] = d_candidate = through * (1.0 - candidate * candidate)
+        d_gates[2, i, j] = d_share = d_candidate * reset
+        d_gates[1, i, j] = through * update * (rows[i, j] - candidate)
+        d_gates[0, i, j] = d_share * share * (1.0 - reset)
+        d_state[i, j] = kept
+    add_matmul(d_gates[:3].permute(1, 0, 2), own, d_state)
 
 
-@helper
+def add_input_gradient(d_gates: Array, given: Array, d_input: Array) -> None:
+    for gate in loop(3):
+        add_matmul(d_gates[gate + gate // 2], given[gate], d_input)  # products 0, 1 and 3
+
+
 def add_weight_gradient(rows: Array, d_gates: Array, d_weights: Array) -> None:
-    split = d_gates.shape[2] + 1
-    add_matmul(rows.T, d_gates[0], d_weights[0])
-    add_matmul(rows.T, d_gates[1], d_weights[1])
-    add_matmul(rows.T[:split], d_gates[2], d_weights[2, :split])
-    add_matmul(rows.T[split:], d_gates[3], d_weights[2, split:])
+    """`rows` is (steps, windows, row) and `d_gates` is (4, steps, windows, width)."""
+    split = d_gates.shape[-1] + 1
+    for gate in loop(2):
+        add_outer(rows, d_gates[gate], d_weights[gate])
+    add_outer(rows[:, :, :split], d_gates[2], d_weights[2, :split])
+    add_outer(rows[:, :, split:], d_gates[3], d_weights[2, split:])

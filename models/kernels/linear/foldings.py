@@ -1,22 +1,41 @@
-"""What DLinear and NLinear do to a series, done to their weights instead."""
+"""What DLinear and NLinear do to a series, done to their weights instead.
 
+Inside kernels, `forward` turns the parameters of the maps over time into one (history, horizon)
+matrix and a bias, and `backward` turns the gradients of those into the parameters'.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-from numpy import float32 as f32
+from torch import Tensor
 
-from ..core.jit import Array, kernel
+from ..core.compiler import Array, Index, Variable, aligned, blocks, cells, loop, maximum, minimum
+from ..core.matmul import add_rows, transposed
+from . import reference
 
 
+@dataclass(frozen=True)
 class LastSample:
     """`weight @ (x - x[-1]) + x[-1]`: the last weight is whatever makes all add up to one."""
 
-    def forward(self, *parameters: Array) -> tuple[Array, Array]:
-        weight, bias = parameters
-        return _summing_to_one(weight), bias
+    def reference(self, series: Tensor, *parameters: Tensor) -> Tensor:
+        return reference.from_last_sample(series, *parameters)
 
-    def backward(self, d_matrix: Array, d_bias: Array) -> tuple[Array, ...]:
-        return _less_the_last(d_matrix), d_bias
+    def forward(self, parameters: Sequence[Array]) -> tuple[Array, Array]:
+        weight, bias = parameters
+        matrix, last, total = transposed(weight), weight.shape[1] - 1, aligned(*bias.shape)
+        total[:] = -1.0
+        add_rows(matrix[:last], total)
+        for j in blocks(total):
+            matrix[last, j] = -total[j]
+        return matrix, bias
+
+    def backward(self, d_matrix: Array, d_bias: Array, gradients: Sequence[Array]) -> None:
+        for t, j in cells(d_matrix):
+            d_matrix[t, j] -= d_matrix[d_matrix.shape[0] - 1, j]
+        transposed(d_matrix, gradients[0])
+        gradients[1][:] = d_bias
 
 
 @dataclass(frozen=True)
@@ -25,76 +44,38 @@ class Decomposition:
 
     reach: int
 
-    def forward(self, *parameters: Array) -> tuple[Array, Array]:
-        trend, trend_bias, remainder, remainder_bias = parameters
-        return _merge(trend, remainder, self.reach), trend_bias + remainder_bias
+    def reference(self, series: Tensor, *parameters: Tensor) -> Tensor:
+        return reference.decomposed(series, self.reach, *parameters)
 
-    def backward(self, d_matrix: Array, d_bias: Array) -> tuple[Array, ...]:
-        d_trend, d_remainder = _split(d_matrix, self.reach)
-        return d_trend, d_bias, d_remainder, d_bias.copy()
+    def forward(self, parameters: Sequence[Array]) -> tuple[Array, Array]:
+        difference, matrix = transposed(parameters[0]), transposed(parameters[2])
+        for cell in cells(matrix):
+            difference[cell] = (difference[cell] - matrix[cell]) * (1 / (2 * self.reach + 1))
+        for t, j in cells(matrix):
+            share = difference[t, j]
+            for near in self._averaged(t, matrix):
+                matrix[near, j] += share
+        bias = aligned(*parameters[1].shape)
+        for j in blocks(bias):
+            bias[j] = parameters[1][j] + parameters[3][j]
+        return matrix, bias
 
+    def backward(self, d_matrix: Array, d_bias: Array, gradients: Sequence[Array]) -> None:
+        d_trend, d_remainder = aligned(*d_matrix.shape), aligned(*d_matrix.shape)
+        for t, j in cells(d_matrix):
+            total = Variable(j.zeros)
+            for near in self._averaged(t, d_matrix):
+                total.value += d_matrix[near, j]
+            d_trend[t, j] = average = total.value * (1 / (2 * self.reach + 1))
+            d_remainder[t, j] = d_matrix[t, j] - average
+        transposed(d_trend, gradients[0])
+        transposed(d_remainder, gradients[2])
+        gradients[1][:] = gradients[3][:] = d_bias
 
-@kernel
-def _summing_to_one(weight: Array) -> Array:
-    horizon, steps = weight.shape
-    matrix = np.empty((steps, horizon), f32)
-    matrix[-1] = 1
-    for step in range(steps - 1):
-        for row in range(horizon):
-            matrix[step, row] = weight[row, step]
-        for row in range(horizon):
-            matrix[steps - 1, row] -= matrix[step, row]
-    return matrix
-
-
-@kernel
-def _less_the_last(matrix: Array) -> Array:
-    steps, horizon = matrix.shape
-    rows = np.empty((horizon, steps), f32)
-    for row in range(horizon):
-        for step in range(steps):
-            rows[row, step] = matrix[step, row] - matrix[steps - 1, row]
-    return rows
-
-
-@kernel
-def _merge(trend: Array, remainder: Array, reach: int) -> Array:
-    """Spreads `trend - remainder` over the samples that each average reads."""
-    horizon, steps = trend.shape
-    matrix, scale = np.empty((steps, horizon), f32), 1 / (2 * reach + 1)
-    before = np.zeros(steps + 1)  # running sums, in float64 since they are subtracted
-    for row in range(horizon):
-        total = 0.0
-        for step in range(steps):
-            total += trend[row, step] - remainder[row, step]
-            before[step + 1] = total
-        for step in range(steps):
-            near = before[min(step + reach + 1, steps)] - before[max(step - reach, 0)]
-            matrix[step, row] = remainder[row, step] + scale * near
-        # The end samples also stand in for those beyond them.
-        head = tail = 0.0
-        for beyond in range(1, reach + 1):
-            head += float(before[min(beyond, steps)])
-            tail += total - float(before[max(steps - beyond, 0)])
-        matrix[0, row] += scale * head
-        matrix[-1, row] += scale * tail
-    return matrix
+    def _averaged(self, step: Index, series: Array) -> Iterator[Any]:
+        """Loop over the steps in one step's average. The ends stand in for those beyond them."""
+        for offset in loop(-self.reach, self.reach + 1):
+            yield minimum(maximum(step + offset, 0), series.shape[0] - 1)
 
 
-@kernel
-def _split(matrix: Array, reach: int) -> tuple[Array, Array]:
-    """The moving average of each column and what remains of it, as rows."""
-    steps, horizon = matrix.shape
-    trend, remainder = np.empty((horizon, steps), f32), np.empty((horizon, steps), f32)
-    scale = 1 / (2 * reach + 1)
-    for row in range(horizon):
-        total = 0.0
-        for step in range(-reach, reach + 1):
-            total += matrix[min(max(step, 0), steps - 1), row]
-        for step in range(steps):
-            trend[row, step] = scale * total
-            remainder[row, step] = matrix[step, row] - scale * total
-            entering, leaving = min(step + reach + 1, steps - 1), max(step - reach, 0)
-            total += matrix[entering, row]
-            total -= matrix[leaving, row]
-    return trend, remainder
+Folding = LastSample | Decomposition

@@ -3,133 +3,79 @@
 Each decoder step needs tanh(key + query) for every sample and unit. That is `1 - 2 * share` with
 `share = 1 / (1 + exp(2 * key) * exp(2 * query))`, so with the keys' exponentials taken once a
 window, each costs one division. The shares are not stored: the backward pass recomputes them.
+
+Time is the contiguous axis going forward, and units going backward, so that no sum crosses lanes.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
-import numpy as np
-from numpy import float32 as f32
-
-from ..core.jit import Array, helper
-from ..core.matmul import matmul
-from ..core.scalar import clamp, exp
+from ..core.compiler import Array, Variable, aligned, blocks, cells, loop, maximum, when
+from ..core.functions import bounded_exp, exp, largest, row_maximum, row_sum
 
 # `exp` clamps a key at 40, where tanh has saturated for any query up to this size.
-_LARGEST_QUERY = 30
+_LARGEST_QUERY = 30.0
 
 
-class Keys(NamedTuple):
-    """Work space for one window. Time is the contiguous axis."""
-
-    memory: Array  # (width, history)
-    raw: Array  # (units, history)
-    grown: Array  # exp(2 * raw), and one spare row
-    factors: Array  # exp(2 * query)
+def grow(raw: Array, grown: Array) -> None:
+    for cell in cells(raw):
+        grown[cell] = exp(2.0 * raw[cell])
 
 
-@helper
-def empty_keys(history: int, width: int, units: int) -> Keys:
-    return Keys(
-        np.empty((width, history), f32),
-        np.empty((units, history), f32),
-        np.empty((units + 1, history), f32),
-        np.empty(units, f32),
-    )
+def _shares(raw: Array, grown: Array, query: Array) -> Iterator[Callable[[Any, Any], Any]]:
+    """Branch on the query's size, giving the way to a share from its key's index and its unit."""
+    factors, small = aligned(*query.shape), largest(query) <= _LARGEST_QUERY
+    with when(small):
+        grow(query, factors)
+        yield lambda key, unit: 1.0 / (1.0 + grown[key] * factors[unit])
+    with when(small ^ 1):
+        yield lambda key, unit: 1.0 / (1.0 + exp(2.0 * (raw[key] + query[unit])))
 
 
-@helper
-def fill_keys(keys: Keys, memory: Array, to_key: Array) -> None:
-    transposed, raw, grown, _ = keys
-    history, width = memory.shape
-    whole = history - history % 8
-    for start in range(0, whole, 8):
-        for j in range(width):
-            for t in range(8):
-                transposed[j, np.uint64(start + t)] = memory[np.uint64(start + t), j]
-    for t in range(whole, history):
-        for j in range(width):
-            transposed[j, t] = memory[t, j]
-    matmul(to_key, transposed, raw)
-    for unit in range(len(raw)):
-        for t in range(history):
-            grown[unit, t] = exp(f32(2) * raw[unit, t])
-
-
-@helper
-def _grow(query: Array, factors: Array) -> None:
-    for unit in range(len(query)):
-        factors[unit] = exp(f32(2) * query[unit])
-
-
-@helper
-def _spare_row(raw: Array, grown: Array, unit: int, query: f32) -> int:
-    """For a query too large to split off, the whole exponential."""
-    for t in range(raw.shape[1]):
-        grown[len(raw), t] = exp(f32(2) * (raw[unit, t] + query))
-    return len(raw)
-
-
-@helper
-def _share(grown: f32, factor: f32) -> f32:
-    return f32(1) / (f32(1) + grown * factor)
-
-
-@helper
-def attend(keys: Keys, query: Array, score: Array, weights: Array) -> None:
-    """`weights = softmax(score @ tanh(keys + query))` over the history."""
-    _, raw, grown, factors = keys
-    history = len(weights)
-    _grow(query, factors)
-    for t in range(history):
-        weights[t] = 0
-    for unit in range(len(query)):
-        row, factor, scale = unit, factors[unit], f32(-2) * score[unit]
-        if abs(query[unit]) > _LARGEST_QUERY:
-            row, factor = _spare_row(raw, grown, unit, query[unit]), f32(1)
-        for t in range(history):  # softmax ignores the constant part of tanh
-            weights[t] += scale * _share(grown[row, t], factor)
-    top, total = weights[0], f32(0)
-    for t in range(history):
-        top = max(top, weights[t])
-    for t in range(history):
+def attend(raw: Array, grown: Array, query: Array, score: Array, weights: Array) -> None:
+    """`weights = softmax(score @ tanh(raw + query))`, for keys of (units, history)."""
+    for share in _shares(raw, grown, query):
+        for t in blocks(weights):
+            energy = Variable(t.zeros)
+            for unit in loop(*query.shape):
+                energy.value += score[unit] * share((unit, t), unit)
+            weights[t] = -2.0 * energy.value  # softmax ignores the constant part of tanh
+    highest = row_maximum(weights).total(maximum)
+    for t in blocks(weights):
         # Weights far below rounding are raised to where their gradients are no denormals.
-        weights[t] = exp(clamp(weights[t] - top, f32(-40), f32(0)))
-        total += weights[t]
-    for t in range(history):
-        weights[t] /= total
+        weights[t] = bounded_exp(maximum(weights[t] - highest, -40.0))
+    scale = 1.0 / row_sum(weights, lambda t: weights[t]).total()
+    for t in blocks(weights):
+        weights[t] *= scale
 
 
-@helper
 def attend_backward(
-    keys: Keys,
+    raw: Array,
+    grown: Array,
     query: Array,
     score: Array,
     weights: Array,
     d_weights: Array,
     d_query: Array,
-    d_keys: Array,
+    slopes: Array,
     d_score: Array,
 ) -> None:
-    """Fill `d_query` and add to `d_keys` and `d_score`. `d_weights` is used up."""
-    _, raw, grown, factors = keys
-    history = len(weights)
-    _grow(query, factors)
-    mean = f32(0)
-    for t in range(history):
-        mean += weights[t] * d_weights[t]
-    for t in range(history):
+    """For keys of (history, units). `d_weights` is used up.
+
+    Fills `d_query`, and adds to `d_score` and to `slopes`: the keys' gradient over `4 * score`.
+    """
+    mean = row_sum(weights, lambda t: weights[t] * d_weights[t]).total()
+    for t in blocks(weights):
         d_weights[t] = weights[t] * (d_weights[t] - mean)
-    for unit in range(len(query)):
-        row, factor, scale = unit, factors[unit], f32(4) * score[unit]
-        if abs(query[unit]) > _LARGEST_QUERY:
-            row, factor = _spare_row(raw, grown, unit, query[unit]), f32(1)
-        shares = slopes = f32(0)
-        for t in range(history):
-            share = _share(grown[row, t], factor)
-            weighted = d_weights[t] * share
-            slope = weighted - weighted * share
-            shares += weighted
-            slopes += slope
-            d_keys[unit, t] += scale * slope
-        d_query[unit] = scale * slopes
-        d_score[unit] -= f32(2) * shares
+    for share in _shares(raw, grown, query):
+        for units in blocks(query):
+            of_shares, of_slopes = Variable(units.zeros), Variable(units.zeros)
+            for t in loop(*weights.shape):
+                here = share((t, units), units)
+                weighted = d_weights[t] * here
+                slope = weighted - weighted * here
+                of_shares.value += weighted
+                of_slopes.value += slope
+                slopes[t, units] += slope
+            d_query[units] = 4.0 * score[units] * of_slopes.value
+            d_score[units] -= 2.0 * of_shares.value

@@ -1,172 +1,203 @@
-"""The attentive GRU decoder on the CPU: a window runs all its steps while its keys sit in cache.
+"""The attentive GRU decoder on the CPU: a few windows run all steps while their keys sit in cache.
 
-The memory, `states + history @ skip`, is only ever formed for one window. Each step has a row
+The memory, `states + history @ skip`, is only ever formed for those. Each step has a row
 `[state, 1, 1, sample, context]`, as in `gru.step`.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from numpy import float32 as f32
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from ..core.dispatch import Fused
-from ..core.jit import Array, array, buffer, helper, kernel
-from ..core.matmul import add_matmul, matmul
-from ..core.threads import across_threads, summed
+from ..core.autograd import Gradients, Operator
+from ..core.compiler import (
+    Array,
+    Batch,
+    Index,
+    Part,
+    Series,
+    Span,
+    Sum,
+    Value,
+    aligned,
+    cells,
+    kernel,
+    loop,
+    when,
+)
+from ..core.matmul import add_matmul, add_outer, matmul, product, transposed
+from ..core.memory import buffer, slots, tiles, zeros
 from ..gru.step import (
     add_input_gradient,
     add_weight_gradient,
     backward_step,
-    copy_rows,
+    fill_rows,
     forward_step,
+    reverse_weights,
 )
-from .attention import attend, attend_backward, empty_keys, fill_keys
+from . import reference
+from .attention import attend, attend_backward, grow
 from .reference import Encoded, Weights
+
+_CACHED = 2**15  # numbers in the keys of one tile
 
 
 class _Tape(NamedTuple):
-    """What the backward pass needs, by window and step."""
+    """By tile, then step, then window."""
 
-    rows: Array
-    gates: Array
-    queries: Array
-    attention: Array
+    rows: Any
+    gates: Any
+    queries: Any
+    attention: Any
+    states: Any  # after the step
 
 
 def decode(encoded: Encoded, weights: Weights, horizon: int) -> Tensor:
-    forecast: Tensor = _Decoder.apply(horizon, torch.is_grad_enabled(), *encoded, *weights)
+    forecast: Tensor = _decode(*encoded, *weights, horizon=horizon)
     return forecast
 
 
-@helper
-def _fill_memory(memory: Array, states: Array, history: Array, skip: Array) -> None:
-    copy_rows(states, memory, memory.shape[1])
-    add_matmul(history, skip, memory)
+def _split(tensors: Sequence[Tensor]) -> tuple[Encoded, Weights]:
+    return Encoded(*tensors[:4]), Weights(*tensors[4:])
+
+
+def _run(taped: bool, *tensors: Tensor, horizon: int) -> tuple[Tensor, Sequence[Tensor]]:
+    x, w = _split(tensors)
+    (batch, history, width), units = x.states.shape, len(w.to_key)
+    tile = 2 ** min(max(round(math.log2(_CACHED / (history * units))), 0), 3)
+    count = math.ceil(batch / tile)
+    length = slots(count, taped)
+    sizes = (tile, w.cell.shape[1]), (4, tile, width), (tile, units), (tile, history), (tile, width)
+    tape = _Tape(*(buffer(length, horizon, *each) for each in sizes))
+    keys, forecast = buffer(length, tile, history, units), buffer(batch, horizon, w.out.shape[1])
+    _forward(count, x, w, tape, keys, forecast)
+    return forecast, (*tape, keys)
+
+
+def _gradients(
+    needed: Sequence[bool], saved: Sequence[Tensor], d_out: Tensor, *tensors: Tensor, horizon: int
+) -> Gradients:
+    (x, w), tape, keys = _split(tensors), _Tape(*saved[:-1]), saved[-1]
+    count, tile, _, units = keys.shape
+    width, outputs = x.state.shape[1], x.sample.shape[1]
+    d_x = Encoded(*(buffer(*each.shape) for each in x))
+    d_w = Weights(*zeros(*w))
+    sizes = (4, tile, width), (tile, units), (tile, outputs + width)
+    work = tuple(buffer(slots(count, False), horizon, *each) for each in sizes)
+    d_out = d_out.clone(memory_format=torch.contiguous_format)
+    _backward(count, x, w, tape, keys, d_out, work, d_x, d_w, needed[0], any(needed[4:]))
+    return *d_x, *d_w
+
+
+_decode = Operator(
+    lambda *tensors, horizon: reference.decode(*_split(tensors), horizon), _run, _gradients
+)
+
+
+def _fill_memory(x: Encoded, w: Weights, window: Index, memory: Array) -> None:
+    for t, j, skipped in product(x.history[window], w.skip):
+        memory[t, j] = x.states[window, t, j] + skipped
 
 
 @kernel
-def _forward(x: Encoded, w: Weights, tape: _Tape, forecast: Array) -> None:
-    windows, history, width = x.states.shape
-    _, horizon, outputs = forecast.shape
-    memory, state = np.empty((history, width), f32), np.empty((1, width), f32)
-    keys = empty_keys(history, width, len(w.to_key))
-    for i in range(windows):
-        slot = i % len(tape.rows)
-        rows, queries, attention = tape.rows[slot], tape.queries[slot], tape.attention[slot]
-        _fill_memory(memory, x.states[i], x.history[i], w.skip)
-        fill_keys(keys, memory, w.to_key)
-        copy_rows(x.state[i : i + 1], state, width)
-        copy_rows(state, rows, width)
-        sample = x.sample[i : i + 1]
-        for step in range(horizon):
-            now = slice(step, step + 1)
-            row = rows[now]
-            row[0, width] = row[0, width + 1] = 1
-            copy_rows(sample, row[:, width + 2 :], outputs)
-            matmul(row[:, : width + 1], w.to_query, queries[now])
-            attend(keys, queries[step], w.score[0], attention[step])
-            matmul(attention[now], memory, row[:, width + 2 + outputs :])
-            forward_step(row, w.cell, tape.gates[slot, step], state)
-            copy_rows(state, rows[step + 1 :], width)
-            sample = forecast[i, now]
+def _forward(
+    part: Part,
+    x: Batch[Encoded],
+    w: Weights,
+    tape: Series[_Tape],
+    keys: Batch[Array],
+    forecast: Series[Array],
+) -> None:
+    (_, tile, history, units), (batch, horizon, outputs) = keys.shape, forecast.shape
+    width, to_key = x.state.shape[1], transposed(w.to_key)
+    memory = aligned(tile, history, width)
+    raw, grown = aligned(tile, units, history), aligned(tile, units, history)
+    for windows, slot in tiles(part, tile, batch, keys):
+        for i in loop(windows.size):
+            _fill_memory(x, w, windows.start + i, memory[i])
+            matmul(memory[i], to_key, keys[slot, i])
+            grow(transposed(keys[slot, i], raw[i]), grown[i])
+        rows, states = tape.rows[slot, :, : windows.size], tape.states[slot, :, : windows.size]
+        fill_rows(rows[0], x.state[windows], x.sample[windows])
+        for step in loop(horizon):
+            row, state, sample = rows[step], states[step], forecast[windows, step]
+            queries, attention = tape.queries[slot, step], tape.attention[slot, step]
+            matmul(row[:, : width + 1], w.to_query, queries[: windows.size])
+            for i in loop(windows.size):
+                attend(raw[i], grown[i], queries[i], w.score[0], attention[i])
+                matmul(attention[Span(i, 1)], memory[i], row[Span(i, 1), width + 2 + outputs :])
+            forward_step(row, w.cell, tape.gates[slot, step, :, : windows.size], state)
             matmul(state, w.out[:width], sample)
             add_matmul(row[:, width + 1 :], w.out[width:], sample)
+            with when(step + 1 < horizon):
+                fill_rows(rows[step + 1], state, sample)
 
 
 @kernel
 def _backward(
-    x: Encoded,
+    part: Part,
+    x: Batch[Encoded],
     w: Weights,
-    transposed: Weights,
-    tape: _Tape,
-    d_forecast: Array,
-    d_x: Encoded,
-    d_w: Weights,
+    tape: Series[_Tape],
+    keys: Batch[Array],
+    d_forecast: Series[Array],
+    work: Series[tuple[Array, ...]],
+    d_x: Batch[Encoded],
+    d_w: Sum[Weights],
+    to_history: Value,
+    learning: Value,
 ) -> None:
-    """Adds each forecast's effect on later ones to `d_forecast`. The small gradients start at 0."""
-    windows, history, width = x.states.shape
-    _, horizon, outputs = d_forecast.shape
-    units = len(w.to_key)
-    memory, keys = np.empty((history, width), f32), empty_keys(history, width, units)
-    d_keys, d_attention = np.empty((units, history), f32), np.empty((1, history), f32)
-    d_gates, d_queries = np.empty((horizon, 4, 1, width), f32), np.empty((horizon, units), f32)
-    d_inputs = np.empty((horizon, outputs + width), f32)
-    for i in range(windows):
-        rows, queries, attention = tape.rows[i], tape.queries[i], tape.attention[i]
-        d_state, d_out, d_memory = d_x.state[i : i + 1], d_forecast[i], d_x.states[i]
-        _fill_memory(memory, x.states[i], x.history[i], w.skip)
-        fill_keys(keys, memory, w.to_key)
-        d_keys.fill(0)
-        for step in range(horizon - 1, -1, -1):
-            now = slice(step, step + 1)
-            add_matmul(d_out[now], transposed.out[:, :width], d_state)
-            matmul(d_out[now], transposed.out[:, width + 1 :], d_inputs[now])
-            backward_step(rows[now], tape.gates[i, step], transposed.cell, d_gates[step], d_state)
-            add_input_gradient(d_gates[step], transposed.cell, d_inputs[now])
-            d_sample = d_out[step - 1] if step else d_x.sample[i]
-            for j in range(outputs):
-                d_sample[j] += d_inputs[step, j]
-            matmul(d_inputs[now, outputs:], keys.memory, d_attention)
-            gradients = d_attention[0], d_queries[step], d_keys, d_w.score[0]
-            attend_backward(keys, queries[step], w.score[0], attention[step], *gradients)
-            add_matmul(d_queries[now], transposed.to_query[:, :width], d_state)
+    """Adds each forecast's effect on later ones to `d_forecast`."""
+    (_, tile, history, units), (batch, horizon, outputs) = keys.shape, d_forecast.shape
+    width, (own, given) = x.state.shape[1], reverse_weights(w.cell)
+    skip, to_query, out = transposed(w.skip), transposed(w.to_query), transposed(w.out)
+    memory, by_time = aligned(history, width), aligned(tile, width, history)
+    grown, d_keys = aligned(tile, history, units), aligned(tile, history, units)
+    d_attention = aligned(1, history)
+    for windows, slot in tiles(part, tile, batch, keys):
+        used = slice(windows.size)
+        rows, attention = tape.rows[slot, :, used], tape.attention[slot]
+        d_state, d_out = d_x.state[windows], d_forecast[windows].permute(1, 0, 2)
+        d_gates = work[0][part.thread, :, :, used]
+        d_queries, d_inputs = (each[part.thread, :, used] for each in work[1:])
+        d_state[:] = d_keys[used] = 0.0
+        for i in loop(windows.size):
+            _fill_memory(x, w, windows.start + i, memory)
+            transposed(memory, by_time[i])
+            grow(keys[slot, i], grown[i])
+        for back in loop(horizon):
+            step = horizon - 1 - back
+            add_matmul(d_out[step], out[:, :width], d_state)
+            matmul(d_out[step], out[:, width + 1 :], d_inputs[step])
+            backward_step(rows[step], tape.gates[slot, step], own, d_gates[step], d_state)
+            add_input_gradient(d_gates[step], given, d_inputs[step])
+            with when(step > 0):
+                d_out[step - 1].add(d_inputs[step, :, :outputs])
+            for i in loop(windows.size):
+                matmul(d_inputs[step, Span(i, 1), outputs:], by_time[i], d_attention)
+                forward = keys[slot, i], grown[i], tape.queries[slot, step, i], w.score[0]
+                gradients = d_attention[0], d_queries[step, i], d_keys[i], d_w.score[0]
+                attend_backward(*forward, attention[step, i], *gradients)
+            add_matmul(d_queries[step], to_query[:, :width], d_state)
+        d_x.sample[windows] = d_inputs[0, :, :outputs]
         # What no earlier step needs is summed over all steps in one product each.
-        add_weight_gradient(rows[:-1], d_gates[:, :, 0].transpose(1, 0, 2), d_w.cell)
-        add_matmul(rows[1:, :width].T, d_out, d_w.out[:width])
-        add_matmul(rows[:-1, width + 1 :].T, d_out, d_w.out[width:])
-        add_matmul(rows[:-1, : width + 1].T, d_queries, d_w.to_query)
-        add_matmul(d_keys, memory, d_w.to_key)
-        matmul(d_keys.T, w.to_key, d_memory)
-        add_matmul(attention.T, d_inputs[:, outputs:], d_memory)
-        add_matmul(x.history[i].T, d_memory, d_w.skip)
-        matmul(d_memory, transposed.skip, d_x.history[i])
-
-
-def _part(arrays: Any, share: slice) -> Any:
-    return arrays._make(each[share] for each in arrays)
-
-
-class _Decoder(Fused):
-    @staticmethod
-    def forward(ctx: Any, horizon: int, taped: bool, *tensors: Tensor) -> Tensor:
-        x, w = Encoded(*map(array, tensors[:4])), Weights(*map(array, tensors[4:]))
-        batch, history, width = x.states.shape
-        forecast = buffer(batch, horizon, x.sample.shape[1])
-
-        def empty_tape(slots: int) -> _Tape:
-            return _Tape(
-                buffer(slots, horizon + 1, w.cell.shape[1]),
-                buffer(slots, horizon, 4, 1, width),
-                buffer(slots, horizon, len(w.to_key)),
-                buffer(slots, horizon, history),
-            )
-
-        def run(share: slice) -> None:
-            own_tape = _part(tape, share) if taped else empty_tape(1)
-            _forward(_part(x, share), w, own_tape, forecast[share])
-
-        tape = empty_tape(batch if taped else 0)
-        across_threads(run, batch)
-        ctx.save_for_backward(*tensors, *map(torch.from_numpy, tape))
-        return torch.from_numpy(forecast)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_forecast: Tensor) -> Any:
-        saved = [array(each) for each in ctx.saved_tensors]
-        x, w, tape = Encoded(*saved[:4]), Weights(*saved[4:-4]), _Tape(*saved[-4:])
-        transposed = Weights(*(each.mT.copy() for each in w))
-        d_out = array(d_forecast.clone())
-        d_x = Encoded(*(buffer(*each.shape) for each in x[:2]), *map(np.zeros_like, x[2:]))
-
-        def run(share: slice) -> Weights:
-            d_w = Weights(*map(np.zeros_like, w))
-            own_x, own_tape, own_d_x = (_part(each, share) for each in (x, tape, d_x))
-            _backward(own_x, w, transposed, own_tape, d_out[share], own_d_x, d_w)
-            return d_w
-
-        d_w = summed(across_threads(run, len(d_out)))
-        return None, None, *map(torch.from_numpy, (*d_x, *d_w))
+        for i in loop(windows.size):
+            window = windows.start + i
+            d_memory = d_x.states[window]
+            for t, j in cells(d_keys[i]):
+                d_keys[i, t, j] *= 4.0 * w.score[0, j]
+            matmul(d_keys[i], w.to_key, d_memory)
+            add_outer(attention[:, i], d_inputs[:, i, outputs:], d_memory)
+            with when(to_history > 0):
+                matmul(d_memory, skip, d_x.history[window])
+            with when(learning > 0):
+                _fill_memory(x, w, window, memory)
+                add_outer(d_keys[i], memory, d_w.to_key)
+                add_outer(x.history[window], d_memory, d_w.skip)
+        with when(learning > 0):
+            add_weight_gradient(rows, d_gates.permute(1, 0, 2, 3), d_w.cell)
+            add_outer(tape.states[slot, :, used], d_out, d_w.out[:width])
+            add_outer(rows[:, :, width + 1 :], d_out, d_w.out[width:])
+            add_outer(rows[:, :, : width + 1], d_queries, d_w.to_query)

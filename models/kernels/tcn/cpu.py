@@ -1,172 +1,139 @@
-"""The TCN's block on the CPU: each window goes through all of it while it is in the cache."""
+"""The TCN's block on the CPU: a tile of windows goes through all of it while it is in the cache."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-import torch
-from numpy import float32 as f32
-from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from ..core.dispatch import Fused
-from ..core.dropout import draw_seed, mask
-from ..core.jit import Array, array, helper, kernel
-from ..core.rows import add_row, copy_row, repeated, sum_rows
-from ..core.threads import across_threads, summed
-from .convolution import add_input_gradient, add_tap_gradients, as_taps, as_weight, convolve
+from ..core.autograd import Gradients, Operator
+from ..core.compiler import Array, Part, Series, Sum, Value, cells, kernel, maximum, when, where
+from ..core.dropout import Mask
+from ..core.memory import buffer, slots, tiles, zeros
+from . import reference
+from .convolution import Convolution
 
-Flags = NDArray[np.bool_]
-# One array each for the first convolution, the second and the shortcut.
-Layers = tuple[Array, Array, Array]
+_TILE_ROWS = 256
 
 
-class Block(Fused):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, rate: float, keep: bool, *parameters: Tensor) -> Tensor:
-        weights, biases = _layers(parameters[::2]), _layers(parameters[1::2])
-        (batch, steps, _), width = x.shape, len(biases[0])
-        out = x.new_empty(batch, (steps + 1) // 2, width)
-        hidden = x.new_empty(batch if keep else 0, steps, width)
-        active = torch.empty(len(hidden), *out.shape[1:], dtype=torch.bool)
-        data = array(x), hidden.numpy(), active.numpy(), out.numpy()
-        seed = draw_seed() if rate else 0
-        arguments = *data, weights, biases, seed, rate
-        across_threads(lambda s: _forward(s.start, s.stop, *arguments), batch)
-        ctx.save_for_backward(x, hidden, active, out, *parameters[::2])
-        ctx.scale = f32(1 / (1 - rate))
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, hidden, active, out, *weights = ctx.saved_tensors
-        d_x = x.new_empty(len(x) if ctx.needs_input_grad[0] else 0, *x.shape[1:])
-        data = array(x), hidden.numpy(), active.numpy(), array(out), array(grad), d_x.numpy()
-        arguments = *data, _layers(weights), ctx.scale
-        shares = across_threads(lambda s: _backward(s.start, s.stop, *arguments), len(x))
-        d_parameters = map(torch.from_numpy, summed(shares)[: 2 * len(weights)])
-        return d_x if ctx.needs_input_grad[0] else None, None, None, *d_parameters
+def _reference(x: Tensor, *parameters: Tensor, mask: Mask) -> Tensor:
+    (batch, steps, _), width = x.shape, len(parameters[1])
+    masks = iter(mask.tensor(batch, steps + (steps + 1) // 2, width).tensor_split([steps], 1))
+    return reference.causal_block(x, lambda y: y * next(masks), *parameters)
 
 
-def _layers(tensors: Sequence[Tensor]) -> Layers:
-    """An empty array stands for the shortcut of a block that passes its input on unchanged."""
-    first, second, *shortcut = map(array, tensors)
-    return first, second, shortcut[0] if shortcut else first[..., :0]
+def _run(
+    taped: bool, x: Tensor, *parameters: Tensor, mask: Mask
+) -> tuple[Tensor, Sequence[Tensor]]:
+    (batch, steps, _), width = x.shape, len(parameters[1])
+    tile, halved = math.ceil(_TILE_ROWS / steps), (steps + 1) // 2
+    count = math.ceil(batch / tile)
+    out = buffer(batch, halved, width)
+    tape = tuple(buffer(slots(count, taped), tile * each, width) for each in (steps, halved))
+    _forward(count, x, parameters, mask, tape, out)
+    return out, (*tape, out)
+
+
+def _gradients(
+    needed: Sequence[bool],
+    tape: tuple[Tensor, ...],
+    d_out: Tensor,
+    x: Tensor,
+    *parameters: Tensor,
+    mask: Mask,
+) -> Gradients:
+    count, *size = tape[0].shape
+    d_x, work = buffer(*x.shape), tuple(buffer(slots(count, False), *size) for _ in range(3))
+    sums = zeros(*parameters)
+    _backward(count, x, parameters, mask, tape, d_out, work, d_x, sums, needed[0], any(needed[1:]))
+    return d_x, *sums
+
+
+causal_block = Operator(_reference, _run, _gradients)
+
+
+def _by_layer(arrays: tuple[Array, ...]) -> list[tuple[Array, ...]]:
+    return [each for each in (arrays[:3], arrays[3:6], arrays[6:]) if each]
 
 
 @kernel
 def _forward(
-    start: int,
-    stop: int,
-    x: Array,
-    hidden: Array,
-    active: Flags,
-    out: Array,
-    weights: Layers,
-    biases: Layers,
-    seed: int,
-    rate: float,
+    part: Part,
+    x: Series[Array],
+    parameters: tuple[Array, ...],
+    mask: Mask,
+    tape: Series[tuple[Array, Array]],
+    out: Series[Array],
 ) -> None:
-    """Fills `out`, and for the backward pass `hidden` and `active` unless they are empty."""
-    steps, (halved, width) = x.shape[1], out.shape[1:]
-    spare, spare_flags = np.empty((steps, width), f32), np.empty((halved, width), np.bool_)
-    branch = np.empty((halved, width), f32)
-    taps = as_taps(weights[0])[0], as_taps(weights[1])[0], as_taps(weights[2])[0]
-    first_bias, second_bias = repeated(biases[0], steps), repeated(biases[1], halved)
-    for window in range(start, stop):
-        inner = hidden[window] if len(hidden) else spare
-        index = window * (steps + halved) * width
-        convolve(x[window], taps[0], inner)
-        _activate(inner.ravel(), first_bias, seed, index, rate)
-        convolve(inner, taps[1], branch)
-        _activate(branch.ravel(), second_bias, seed, index + inner.size, rate)
-        given, result = x[window], out[window]
-        if len(taps[2]):
-            convolve(given, taps[2], result)
-            bias = biases[2].reshape(1, -1)
-            for row in range(halved):
-                add_row(bias, 0, result, row)
-        else:
-            for row in range(halved):
-                copy_row(given, 2 * row, result, row)
-        flags = (active[window] if len(active) else spare_flags).ravel()
-        values, total = branch.ravel(), result.ravel()
-        for i in range(len(total)):
-            flags[i] = values[i] > 0
-            total[i] = _relu(total[i] + values[i])
+    (batch, steps, _), (_, halved, width) = x.shape, out.shape
+    first, second, *shortcut = map(Convolution, _by_layer(parameters), (1, 2, 2))
+    for windows, slot in tiles(part, tape[0].shape[1] // steps, batch, tape[0]):
+        given, result = x[windows], out[windows]
+        hidden = tape[0][slot].unflatten(windows.size, steps)
+        branch = tape[1][slot].unflatten(windows.size, halved)
+        # A window's part of the mask covers its hidden rows, and then its branch.
+        for layer, source, target, before in (
+            (first, given, hidden, 0),
+            (second, hidden, branch, steps),
+        ):
+            layer.forward(source, target)
+            for i, t, j in cells(target):
+                row = (windows.start + i) * (steps + halved) + before + t
+                target[i, t, j] = maximum(target[i, t, j], 0.0) * mask.at(row * width + j.indices)
+        if shortcut:
+            shortcut[0].forward(given, result)
+        for i, t, j in cells(result):
+            skipped = result[i, t, j] if shortcut else given[i, 2 * t, j]
+            result[i, t, j] = maximum(branch[i, t, j] + skipped, 0.0)
 
 
 @kernel
 def _backward(
-    start: int,
-    stop: int,
-    x: Array,
-    hidden: Array,
-    active: Flags,
-    out: Array,
-    grad: Array,
-    d_x: Array,
-    weights: Layers,
-    scale: f32,
-) -> tuple[Array, ...]:
-    """Fills `d_x` unless it is empty, and returns the gradients of each weight and bias."""
-    reverse = as_taps(weights[0])[1], as_taps(weights[1])[1], as_taps(weights[2])[1]
-    d_taps = _zero_taps(weights[0]), _zero_taps(weights[1]), _zero_taps(weights[2])
-    steps, (halved, width) = x.shape[1], out.shape[1:]
-    d_hidden, d_first = np.empty((steps, width), f32), np.zeros((steps, width), f32)
-    d_branch, d_second = np.empty((halved, width), f32), np.zeros((halved, width), f32)
-    d_sum, d_shortcut = np.empty((halved, width), f32), np.zeros((halved, width), f32)
-    d_inner = np.empty((steps, width), f32)
-    for window in range(start, stop):
-        _gate(grad[window].ravel(), out[window].ravel(), f32(1), d_sum.ravel(), d_shortcut.ravel())
-        _gate(d_sum.ravel(), active[window].ravel(), scale, d_branch.ravel(), d_second.ravel())
-        add_tap_gradients(hidden[window], d_branch, d_taps[1])
-        d_hidden.fill(0)
-        add_input_gradient(d_branch, reverse[1], d_hidden)
-        _gate(d_hidden.ravel(), hidden[window].ravel(), scale, d_inner.ravel(), d_first.ravel())
-        add_tap_gradients(x[window], d_inner, d_taps[0])
-        add_tap_gradients(x[window], d_sum, d_taps[2])
-        if len(d_x):
-            d_given = d_x[window]
-            d_given.fill(0)
-            add_input_gradient(d_inner, reverse[0], d_given)
-            add_input_gradient(d_sum, reverse[2], d_given)
-            if not len(reverse[2]):
-                for row in range(halved):
-                    add_row(d_sum, row, d_given, 2 * row)
-    return (
-        *(as_weight(d_taps[0]), sum_rows(d_first)),
-        *(as_weight(d_taps[1]), sum_rows(d_second)),
-        *(as_weight(d_taps[2]), sum_rows(d_shortcut)),
-    )
-
-
-@helper
-def _zero_taps(weight: Array) -> Array:
-    return np.zeros(weight.shape[::-1], f32)
-
-
-@helper
-def _activate(values: Array, bias: Array, seed: int, index: int, rate: float) -> None:
-    if rate:
-        for i in range(len(values)):
-            values[i] = _relu(values[i] + bias[i]) * mask(seed, index + i, rate)
-    else:
-        for i in range(len(values)):
-            values[i] = _relu(values[i] + bias[i])
-
-
-@helper
-def _gate(grad: Array, output: Array | Flags, scale: f32, passed: Array, total: Array) -> None:
-    """Back through ReLU and dropout, whose output is positive just where both let it pass."""
-    for i in range(len(grad)):
-        value = grad[i] * (scale if output[i] > 0 else f32(0))
-        passed[i] = value
-        total[i] += value
-
-
-@helper
-def _relu(x: f32) -> f32:
-    return f32(0) if x < 0 else x
+    part: Part,
+    x: Series[Array],
+    parameters: tuple[Array, ...],
+    mask: Mask,
+    tape: Series[tuple[Array, Array, Array]],
+    d_out: Series[Array],
+    work: Series[tuple[Array, ...]],
+    d_x: Series[Array],
+    sums: Sum[tuple[Array, ...]],
+    to_input: Value,
+    learning: Value,
+) -> None:
+    """What ReLU and dropout let pass is just what is positive after them."""
+    (batch, steps, _), halved, gradients = x.shape, d_out.shape[1], _by_layer(sums)
+    first, second, *shortcut = layers = [*map(Convolution, _by_layer(parameters), (1, 2, 2))]
+    for layer in layers:
+        layer.start_backward()
+    for windows, slot in tiles(part, tape[0].shape[1] // steps, batch, tape[0]):
+        given, result, d_given = x[windows], tape[2][windows], d_x[windows]
+        flat = (
+            tape[0][slot],
+            work[0][part.thread],
+            tape[1][slot],
+            work[1][part.thread],
+            work[2][part.thread],
+        )
+        hidden, d_hidden = (each.unflatten(windows.size, steps) for each in flat[:2])
+        branch, d_branch, d_sum = (each.unflatten(windows.size, halved) for each in flat[2:])
+        for cell in cells(result):
+            d_sum[cell] = passed = where(result[cell] > 0.0, d_out[windows][cell], 0.0)
+            d_branch[cell] = where(branch[cell] > 0.0, passed * mask.scale, 0.0)
+        d_hidden[:] = 0.0
+        second.add_input_gradient(d_branch, d_hidden)
+        for cell in cells(hidden):
+            d_hidden[cell] = where(hidden[cell] > 0.0, d_hidden[cell] * mask.scale, 0.0)
+        with when(learning > 0):
+            ends = (given, d_hidden), (hidden, d_branch), (given, d_sum)
+            for layer, (source, d_target), own in zip(layers, ends, gradients, strict=False):
+                layer.add_weight_gradient(source, d_target, own[1])
+        with when(to_input > 0):
+            d_given[:] = 0.0
+            first.add_input_gradient(d_hidden, d_given)
+            if shortcut:
+                shortcut[0].add_input_gradient(d_sum, d_given)
+            else:
+                for i, t, j in cells(d_sum):
+                    d_given[i, 2 * t, j] += d_sum[i, t, j]
+    for layer, own in zip(layers, gradients, strict=True):
+        layer.finish_backward(own)

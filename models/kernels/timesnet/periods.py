@@ -1,99 +1,99 @@
 """The strongest frequencies of one series, by their amplitude averaged over channels."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import float32 as f32
-from numpy.typing import NDArray
+import torch
 
-from ..core.jit import Array, helper
-from ..core.matmul import add_matmul, matmul
-from ..core.scalar import exp
-
-Frequencies = NDArray[np.int64]
+from ..core.compiler import (
+    Array,
+    Block,
+    Index,
+    Variable,
+    aligned,
+    blocks,
+    cells,
+    empty,
+    loop,
+    maximum,
+    where,
+)
+from ..core.functions import exp, row_maximum, row_sum
+from ..core.matmul import matmul
 
 
 class Fourier(NamedTuple):
-    circle: Array  # (cosine or sine, step): one turn over the series
-    basis: Array  # (cosine or sine, frequency less one, step of the first half)
+    circle: Any  # (cosine or sine, step): one turn over the series
+    basis: Any  # (cosine or sine, frequency less one, step of the first half)
+
+
+class Choice(NamedTuple):
+    """By branch, strongest first."""
+
+    frequencies: Any
+    shares: Any  # the softmax of their amplitudes
+    phases: Any  # (branch, cosine or sine, channel), as unit vectors
 
 
 @cache
 def fourier(steps: int) -> Fourier:
     angle = 2 * np.pi * np.arange(steps) / steps
-    circle = np.stack([np.cos(angle), np.sin(angle)]).astype(f32)
+    circle = np.stack([np.cos(angle), np.sin(angle)]).astype(np.float32)
     half = np.arange(steps // 2 + 1)
     basis = np.ascontiguousarray(circle[:, half[1:, None] * half % steps])
     basis[..., half == -half % steps] /= 2  # a step that is its own mirror image is added twice
-    return Fourier(circle, basis)
+    return Fourier(torch.from_numpy(circle), torch.from_numpy(basis))
 
 
-@helper
-def choose(x: Array, basis: Array, frequencies: Frequencies, shares: Array, phases: Array) -> None:
-    """Fills the frequencies, the softmax of their amplitudes and their phases as unit vectors."""
-    spectrum, channels = _spectrum(x, basis), x.shape[1]
-    real, imaginary = spectrum[0].ravel(), spectrum[1].ravel()
-    magnitude = np.empty(spectrum.shape[1:], f32)
-    flat = magnitude.ravel()
-    for i in range(len(flat)):
-        flat[i] = np.sqrt(real[i] * real[i] + imaginary[i] * imaginary[i])
-    amplitude = np.zeros(len(magnitude), f32)
-    for row in range(len(magnitude)):
-        for channel in range(channels):
-            amplitude[row] += magnitude[row, channel]
-    peak, total = f32(0), f32(0)
-    for rank in range(len(frequencies)):
-        best = 0
-        for row in range(len(amplitude)):
-            best = row if amplitude[row] > amplitude[best] else best
-        peak = amplitude[best] if rank == 0 else peak
-        frequencies[rank], shares[rank] = best + 1, exp((amplitude[best] - peak) / f32(channels))
-        total += shares[rank]
-        amplitude[best] = -1
-        for channel in range(channels):
-            size = magnitude[best, channel]
+def choose(x: Array, basis: Array, choice: Choice) -> None:
+    (frequencies, shares, phases), spectrum = choice, _spectrum(x, basis)
+    amplitudes, total = empty(spectrum.shape[1]), Variable(0.0)
+
+    def magnitude(row: Index, j: Block) -> Any:
+        real, imaginary = spectrum[0, row, j], spectrum[1, row, j]
+        return (real * real + imaginary * imaginary).sqrt()
+
+    for row in loop(*amplitudes.shape):
+        amplitudes[row] = row_sum(x, lambda j: magnitude(row, j)).total() / x.shape[1]
+    peak = row_maximum(amplitudes).total(maximum)
+    for rank in loop(*shares.shape):
+        best, highest = Variable(0), Variable(-1.0)
+        for row in loop(*amplitudes.shape):
+            best.value = where(amplitudes[row] > highest.value, row, best.value)
+            highest.value = maximum(highest.value, amplitudes[row])
+        row = best.value
+        frequencies[rank], shares[rank] = row + 1, exp(amplitudes[row] - peak)
+        total.value += shares[rank]
+        amplitudes[row] = -1.0
+        for j in blocks(x):
+            size = magnitude(row, j)
             for part in range(2):
-                phases[rank, part, channel] = spectrum[part, best, channel] / size if size else 0
-    for rank in range(len(shares)):
-        shares[rank] /= total
+                phases[rank, part, j] = where(size > 0.0, spectrum[part, row, j] / size, 0.0)
+    for rank in loop(*shares.shape):
+        shares[rank] /= total.value
 
 
-@helper
-def _spectrum(x: Array, basis: Array) -> Array:
+def _spectrum(x: Array, basis: Array) -> Any:
     """Cosines meet only the even part of a series and sines the odd, which halves the work."""
-    _, frequencies, half = basis.shape
-    parts = np.empty((2, half, x.shape[1]), f32)
-    for step in range(half):
-        mirror = len(x) - step if step else 0
-        for channel in range(x.shape[1]):
-            parts[0, step, channel] = x[step, channel] + x[mirror, channel]
-            parts[1, step, channel] = x[step, channel] - x[mirror, channel]
-    spectrum = np.empty((2, frequencies, x.shape[1]), f32)
-    for part in range(2):
+    (_, frequencies, half), (steps, channels) = basis.shape, x.shape
+    parts, spectrum = aligned(2, half, channels), aligned(2, frequencies, channels)
+    for step, j in cells(parts[0]):
+        here, mirrored = x[step, j], x[(steps - step) % steps, j]
+        parts[0, step, j], parts[1, step, j] = here + mirrored, here - mirrored
+    for part in loop(2):
         matmul(basis[part], parts[part], spectrum[part])
     return spectrum
 
 
-@helper
-def choose_backward(
-    circle: Array,
-    frequencies: Frequencies,
-    shares: Array,
-    phases: Array,
-    d_log_shares: Array,
-    d_x: Array,
-) -> None:
+def choose_backward(circle: Array, choice: Choice, d_log_shares: Array, d_x: Array) -> None:
     """Adds to `d_x` what reaches it through the shares."""
-    steps, channels = d_x.shape
-    waves, total = np.empty((len(shares), 2, steps), f32), f32(0)
-    for each in d_log_shares:
-        total += each
-    for rank in range(len(shares)):
-        slope, turn = (d_log_shares[rank] - shares[rank] * total) / f32(channels), 0
-        for step in range(steps):
-            waves[rank, 0, step] = slope * circle[0, turn]
-            waves[rank, 1, step] = slope * circle[1, turn]
-            turn += frequencies[rank]
-            turn -= steps if turn >= steps else 0
-    add_matmul(waves.reshape(-1, steps).T, phases.reshape(-1, channels), d_x)
+    (frequencies, shares, phases), (steps, channels) = choice, d_x.shape
+    total = row_sum(d_log_shares, d_log_shares.__getitem__).total()
+    for rank in loop(*shares.shape):
+        slope, frequency = (d_log_shares[rank] - shares[rank] * total) / channels, frequencies[rank]
+        for step, j in cells(d_x):
+            turn = step * frequency % steps
+            d_x[step, j] += slope * sum(
+                circle[part, turn] * phases[rank, part, j] for part in range(2)
+            )

@@ -1,9 +1,11 @@
 """The Transformer encoder layer."""
 
+from functools import partial
+
 from torch import Tensor, nn
 
-from ..core.dispatch import fused_on_cpu
-from . import cpu
+from ..core.dispatch import fused_on_cpu, transforming
+from . import cpu, reference
 
 
 class EncoderLayer(nn.TransformerEncoderLayer):
@@ -13,11 +15,14 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         super().__init__(width, heads, feedforward, dropout, "gelu", batch_first=True)
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        if not fused_on_cpu(x):
+        if not (fused_on_cpu(x) or transforming()):
             return super().forward(x)
         attention = self.self_attn
         parameters: list[Tensor] = [attention.in_proj_weight, attention.in_proj_bias]
         for part in attention.out_proj, self.linear1, self.linear2, self.norm1, self.norm2:
             parameters += part.weight, part.bias
         rate = float(attention.dropout) if self.training else 0.0
+        if transforming():  # torch's own attention has no forward-mode derivative
+            drop = partial(nn.functional.dropout, p=rate)
+            return reference.encoder_layer(x, attention.num_heads, drop, *parameters)
         return cpu.encoder_layer(x, attention.num_heads, rate, *parameters)

@@ -1,18 +1,17 @@
-"""Linear, dropout and LayerNorm inside kernels, on contiguous (rows, features) tiles.
+"""Linear maps and LayerNorm inside kernels, on a tile of (tokens, features).
 
-A backward function adds to the gradients of its parameters.
+Each element of a tile is a vector, with a lane for each sequence. So the code reads as if for one
+sequence, and fills the vectors whatever the sizes. A backward function adds to the gradients of
+its parameters.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy import float32 as f32
-
-from ..core.dropout import mask
-from ..core.jit import Array, helper
-from ..core.matmul import add_matmul
-
-_EPSILON = 1e-5  # nn.LayerNorm's
+from ..core.compiler import LANES, Array, aligned, blocks, empty, loop
+from ..core.functions import row_sum
+from ..core.matmul import add_outer, product, transposed
+from ..core.norm import EPSILON
 
 
 class Affine(NamedTuple):
@@ -22,106 +21,72 @@ class Affine(NamedTuple):
     bias: Array
 
 
-@helper
-def matrix(rows: int, columns: int) -> Array:
-    return np.empty((rows, columns), f32)
+def padded(features: int) -> int:
+    """Rows of odd length spread over all of the cache's sets."""
+    return features | 1
 
 
-@helper
-def transposed(x: Array, columns: int) -> Array:
-    """`x[:, :columns].T`, contiguous."""
-    out = matrix(columns, len(x))
-    for i in range(columns):
-        for j in range(len(x)):
-            out[i, j] = x[j, i]
-    return out
+def tile(tokens: int, features: int) -> Any:
+    return empty(tokens, padded(features), LANES).vectors[:, :features]
 
 
-@helper
-def drop(x: Array, rate: float, seed: int) -> None:
-    """Dropout in place."""
-    if rate:
-        flat = x.reshape(x.size)
-        for i in range(len(flat)):
-            flat[i] *= mask(seed, i, rate)
+def read(sequences: Array, out: Array) -> None:
+    """From (sequences, tokens, features) into a tile."""
+    for token in loop(out.shape[0]):
+        transposed(sequences[:, token], out[token].numbers)
 
 
-@helper
-def drop_backward(grad: Array, rate: float, seed: int) -> Array:
-    rows, width = grad.shape
-    out = matrix(rows, width)
-    for i in range(rows):
-        for j in range(width):
-            out[i, j] = grad[i, j] * mask(seed, i * width + j, rate)
-    return out
+def write(x: Array, sequences: Array) -> Array:
+    for token in loop(x.shape[0]):
+        transposed(x[token].numbers, sequences[:, token])
+    return sequences
 
 
-@helper
+def as_sequences(x: Array) -> Array:
+    return write(x, aligned(x.shape[0], LANES, x.shape[1]).permute(1, 0, 2))
+
+
 def linear(x: Array, layer: Affine, out: Array) -> None:
-    """`out = x @ weight + bias`, so the weight is the transpose of `nn.Linear`'s."""
-    weight, bias = layer
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            out[i, j] = bias[j]
-    add_matmul(x, weight, out)
+    for feature, tokens, total in product(layer.weight, x.T):
+        out.T[feature, tokens] = total + layer.bias[feature]
 
 
-@helper
-def linear_backward(grad: Array, x: Array, layer: Affine, d_layer: Affine, d_x: Array) -> None:
-    """Adds to `d_x` too. The weight and its gradient are laid out as `nn.Linear`'s."""
-    d_weight, d_bias = d_layer
-    add_matmul(grad, layer.weight, d_x)
-    add_matmul(grad.T, x, d_weight)
-    for i in range(grad.shape[0]):
-        for j in range(grad.shape[1]):
-            d_bias[j] += grad[i, j]
+def add_linear_gradients(d_out: Array, sequences: Array, d_layer: Affine) -> None:
+    """The input comes as (sequences, tokens, features)."""
+    add_outer(d_out.numbers.permute(0, 2, 1), sequences.permute(1, 0, 2), d_layer.weight)
+    _add_totals(d_layer.bias, d_out)
 
 
-@helper
-def add_and_norm(x: Array, branch: Array, norm: Affine, scales: Array, out: Array) -> None:
-    """`out = LayerNorm(x + branch)`. Leaves the standardised sum in `branch`."""
-    weight, bias = norm
-    rows, width = x.shape
-    means = np.empty(rows, f32)
-    # A sweep for each step, so that no row waits on its own sums.
-    for i in range(rows):
-        total = f32(0.0)
-        for j in range(width):
-            branch[i, j] += x[i, j]
-            total += branch[i, j]
-        means[i] = total / f32(width)
-    for i in range(rows):
-        total = f32(0.0)
-        for j in range(width):
-            total += (branch[i, j] - means[i]) * (branch[i, j] - means[i])
-        scales[i] = total / f32(width)
-    for i in range(rows):
-        scales[i] = f32(1.0) / np.sqrt(scales[i] + f32(_EPSILON))
-    for i in range(rows):
-        mean, scale = means[i], scales[i]
-        for j in range(width):
-            standard = (branch[i, j] - mean) * scale
-            branch[i, j] = standard
-            out[i, j] = standard * weight[j] + bias[j]
+def normalise(x: Array, norm: Affine, scales: Array, out: Array) -> None:
+    """`out = LayerNorm(x)`. Leaves the standardised values in `x`."""
+    tokens, width = x.shape
+    for t in loop(tokens):
+        mean = row_sum(x[t], lambda j: x[t, j]) * (1 / width)
+        variance = row_sum(x[t], lambda j: (x[t, j] - mean) * (x[t, j] - mean)) * (1 / width)
+        scales[t] = scale = 1.0 / (variance + EPSILON).sqrt()
+        for j in loop(width):
+            x[t, j] = standard = (x[t, j] - mean) * scale
+            out[t, j] = standard * norm.weight[j] + norm.bias[j]
 
 
-@helper
-def add_and_norm_backward(
-    grad: Array, standard: Array, scales: Array, norm: Affine, d_norm: Affine, d_sum: Array
+def normalise_backward(
+    d: Array, standard: Array, scales: Array, norm: Affine, d_norm: Affine
 ) -> None:
-    weight, (d_weight, d_bias) = norm.weight, d_norm
-    rows, width = grad.shape
-    shifts, stretches = np.empty(rows, f32), np.empty(rows, f32)
-    for i in range(rows):
-        shift = stretch = f32(0.0)
-        for j in range(width):
-            shift += grad[i, j] * weight[j]
-            stretch += grad[i, j] * weight[j] * standard[i, j]
-        shifts[i], stretches[i] = shift / f32(width), stretch / f32(width)
-    for i in range(rows):
-        shift, stretch, scale = shifts[i], stretches[i], scales[i]
-        for j in range(width):
-            d, z = grad[i, j], standard[i, j]
-            d_sum[i, j] = (d * weight[j] - shift - z * stretch) * scale
-            d_weight[j] += d * z
-            d_bias[j] += d
+    """Turns the gradient `d` of the output into that of the input."""
+    tokens, width = d.shape
+    _add_totals(d_norm.weight, d, standard)
+    _add_totals(d_norm.bias, d)
+    for t in loop(tokens):
+        for j in loop(width):
+            d[t, j] *= norm.weight[j]
+        shift = row_sum(d[t], lambda j: d[t, j]) * (1 / width)
+        stretch = row_sum(d[t], lambda j: d[t, j] * standard[t, j]) * (1 / width)
+        for j in blocks(d):
+            d[t, j] = (d[t, j] - shift - standard[t, j] * stretch) * scales[t]
+
+
+def _add_totals(out: Array, *factors: Array) -> None:
+    """Add each feature's sum of products, over tokens and sequences."""
+    for j in loop(*out.shape):
+        total = row_sum(factors[0].T, lambda t: math.prod(each.T[j, t] for each in factors))
+        out[j] += total.total()

@@ -1,28 +1,39 @@
-"""A post-norm Transformer encoder layer, forward and backward, one cache-sized tile at a time."""
+"""The kernels of an encoder layer, which take one tile of sequences through all of it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy import float32 as f32
-from numpy.typing import NDArray
-
-from ..core.dropout import mask
-from ..core.gelu import gelu, gelu_derivative
-from ..core.jit import Array, helper, kernel
+from ..core.compiler import (
+    LANES,
+    Array,
+    Batch,
+    Constant,
+    Part,
+    Span,
+    Sum,
+    Value,
+    cells,
+    indices,
+    kernel,
+    prefetch,
+    when,
+)
+from ..core.functions import gelu
+from ..core.matmul import add_matmul, matmul
+from ..core.memory import tiles
 from .attention import attend, attend_backward
 from .layers import (
     Affine,
-    add_and_norm,
-    add_and_norm_backward,
-    drop,
-    drop_backward,
+    add_linear_gradients,
+    as_sequences,
     linear,
-    linear_backward,
-    matrix,
+    normalise,
+    normalise_backward,
+    padded,
+    read,
+    tile,
+    write,
 )
-
-Seeds = NDArray[np.int64]
-DROPOUTS = 4  # of the attention weights, the attention's output, the hidden units, their output
+from .masks import Masks
 
 
 class Weights(NamedTuple):
@@ -35,121 +46,130 @@ class Weights(NamedTuple):
     norm1: Affine
     norm2: Affine
 
-
-class Sizes(NamedTuple):
-    tile: int  # rows, a whole number of sequences
-    tokens: int
-    heads: int
-    width: int
-    hidden: int
+    @classmethod
+    def of(cls, arrays: tuple[Array, ...]) -> "Weights":
+        return cls(*map(Affine, arrays[::2], arrays[1::2]))
 
 
-class _Tape(NamedTuple):
-    """What one tile's backward pass needs of its forward pass."""
+class Tape(NamedTuple):
+    """The tiles that the backward pass needs of the forward pass."""
 
-    qkv: Array
-    attention: Array
-    context: Array
-    standard1: Array
-    middle: Array
-    hidden: Array
-    slopes: Array
-    standard2: Array
-    scales: Array
+    qkv: Any
+    attention: Any  # each head's keys
+    context: Any
+    standard1: Any
+    hidden: Any
+    slopes: Any  # of GELU and dropout together
+    standard2: Any
+    scales: Any  # of the two norms
 
+    @classmethod
+    def features(cls, tokens: int, heads: int, width: int, hidden: int) -> "Tape":
+        return cls(3 * width, heads * tokens, width, width, hidden, hidden, width, 2)
 
-def tape_length(sizes: Sizes) -> int:
-    """The floats that `_carve` needs for one tile."""
-    return sizes.tile * (7 * sizes.width + sizes.heads * sizes.tokens + 2 * sizes.hidden + 2)
-
-
-@helper
-def _carve(memory: Array, rows: int, sizes: Sizes) -> _Tape:
-    _, tokens, heads, width, hidden = sizes
-    qkv, memory = _split_off(memory, rows, 3 * width)
-    context, memory = _split_off(memory, rows, width)
-    standard1, memory = _split_off(memory, rows, width)
-    middle, memory = _split_off(memory, rows, width)
-    units, memory = _split_off(memory, rows, hidden)
-    slopes, memory = _split_off(memory, rows, hidden)
-    standard2, memory = _split_off(memory, rows, width)
-    scores, memory = _split_off(memory, heads * tokens, rows)
-    scales, memory = _split_off(memory, 2, rows)
-    attention = scores.reshape(heads, tokens, rows)
-    return _Tape(qkv, attention, context, standard1, middle, units, slopes, standard2, scales)
-
-
-@helper
-def _split_off(memory: Array, rows: int, columns: int) -> tuple[Array, Array]:
-    return memory[: rows * columns].reshape(rows, columns), memory[rows * columns :]
+    @classmethod
+    def within(cls, memory: Array, tokens: int, heads: int, w: Weights) -> "Tape":
+        """From (rows, LANES). Each tile is contiguous, as is each head's attention."""
+        parts, start = [], 0
+        for size in cls.features(tokens, heads, *w.contract.weight.shape):
+            parts.append(memory[start:].vectors.unflatten(tokens, padded(size))[:, :size])
+            start += tokens * padded(size)
+        tape = cls(*parts)
+        attention = tape.attention.reshape(heads, tokens, tokens, LANES).vectors
+        return tape._replace(attention=attention)
 
 
 @kernel
 def forward(
-    xs: Array, w: Weights, sizes: Sizes, rate: float, seeds: Seeds, tapes: Array, outs: Array
+    part: Part,
+    xs: Batch[Array],
+    parameters: tuple[Array, ...],
+    heads: Constant[int],
+    masks: Batch[Masks],
+    memory: Batch[Array],
+    outs: Batch[Array],
 ) -> None:
-    """`seeds` has a row per tile, and so has `tapes` unless one row is to serve them all."""
-    for tile in range(len(seeds)):
-        rows = slice(tile * sizes.tile, (tile + 1) * sizes.tile)
-        x, seed = xs[rows], seeds[tile]
-        t = _carve(tapes[tile % len(tapes)], len(x), sizes)
+    w, (_, tokens, width) = Weights.of(parameters), xs.shape
+    x, hidden = tile(tokens, width), w.expand.bias.shape[0]
+    for sequences, slot in tiles(part, LANES, xs.shape[0], memory):
+        t, own = Tape.within(memory[slot], tokens, heads, w), Span(sequences.start, LANES)
+        mask, first, rows = masks.of_tile(own.start, tokens)
 
+        read(xs[own], x)
         linear(x, w.qkv, t.qkv)
-        attend(t.qkv, rate, seed[0], t.attention, t.context)
+        attend(t.qkv, mask[0], first, rows, t.attention, t.context)
         linear(t.context, w.merge, t.standard1)
-        drop(t.standard1, rate, seed[1])
-        add_and_norm(x, t.standard1, w.norm1, t.scales[0], t.middle)
+        for i, j in cells(x):
+            t.standard1[i, j] = x[i, j] + t.standard1[i, j] * mask[1].at(
+                (first + i) * width + j.indices
+            )
+        normalise(t.standard1, w.norm1, t.scales[:, 0], x)
 
-        linear(t.middle, w.expand, t.hidden)
-        _activate(t.hidden, rate, seed[2], t.slopes)
+        linear(x, w.expand, t.hidden)
+        for i, j in cells(t.hidden):
+            kept, (value, slope) = (
+                mask[2].at((first + i) * hidden + j.indices),
+                gelu(t.hidden[i, j]),
+            )
+            t.hidden[i, j], t.slopes[i, j] = value * kept, slope * kept
         linear(t.hidden, w.contract, t.standard2)
-        drop(t.standard2, rate, seed[3])
-        add_and_norm(t.middle, t.standard2, w.norm2, t.scales[1], outs[rows])
+        for i, j in cells(x):
+            t.standard2[i, j] = x[i, j] + t.standard2[i, j] * mask[3].at(
+                (first + i) * width + j.indices
+            )
+        normalise(t.standard2, w.norm2, t.scales[:, 1], x)
+        write(x, outs[own])
 
 
 @kernel
 def backward(
-    grads: Array,
-    xs: Array,
-    w: Weights,
-    sizes: Sizes,
-    rate: float,
-    seeds: Seeds,
-    tapes: Array,
-    d: Weights,
-    d_xs: Array,
+    part: Part,
+    xs: Batch[Array],
+    parameters: tuple[Array, ...],
+    heads: Constant[int],
+    masks: Batch[Masks],
+    memory: Batch[Array],
+    d_outs: Batch[Array],
+    d_xs: Batch[Array],
+    sums: Sum[tuple[Array, ...]],
+    learning: Value,
 ) -> None:
-    for tile in range(len(seeds)):
-        rows = slice(tile * sizes.tile, (tile + 1) * sizes.tile)
-        x, d_x, seed = xs[rows], d_xs[rows], seeds[tile]
-        t = _carve(tapes[tile], len(x), sizes)
+    w, d_w, (_, tokens, width) = Weights.of(parameters), Weights.of(sums), xs.shape
+    d, d_branch, other = (tile(tokens, width) for _ in range(3))
+    d_hidden, d_qkv = tile(tokens, w.expand.bias.shape[0]), tile(tokens, 3 * width)
+    for sequences, slot in tiles(part, LANES, xs.shape[0], memory):
+        t, own = Tape.within(memory[slot], tokens, heads, w), Span(sequences.start, LANES)
+        mask, first, _ = masks.of_tile(own.start, tokens)
 
-        d_middle, d_hidden = matrix(len(x), sizes.width), np.zeros(t.hidden.shape, f32)
-        add_and_norm_backward(grads[rows], t.standard2, t.scales[1], w.norm2, d.norm2, d_middle)
-        d_branch = drop_backward(d_middle, rate, seed[3])
-        linear_backward(d_branch, t.hidden, w.contract, d.contract, d_hidden)
-        _activate_backward(d_hidden, t.slopes)
-        linear_backward(d_hidden, t.middle, w.expand, d.expand, d_middle)
+        read(d_outs[own], d)
+        prefetch(t.slopes)
+        normalise_backward(d, t.standard2, t.scales[:, 1], w.norm2, d_w.norm2)
+        for i, j in cells(d):
+            d_branch[i, j] = d[i, j] * mask[3].at((first + i) * width + j.indices)
+        matmul(w.contract.weight.T, d_branch.T, d_hidden.T)
+        for cell in cells(d_hidden):
+            d_hidden[cell] *= t.slopes[cell]
+        prefetch(t.hidden)
+        add_matmul(w.expand.weight.T, d_hidden.T, d.T)
+        with when(learning > 0):
+            prefetch(t.standard1)
+            add_linear_gradients(d_branch, as_sequences(t.hidden), d_w.contract)
+            for i, j in indices(d.shape):
+                other[i, j] = t.standard1[i, j] * w.norm1.weight[j] + w.norm1.bias[j]
+            prefetch(t.qkv)
+            add_linear_gradients(d_hidden, as_sequences(other), d_w.expand)
 
-        d_context = np.zeros(x.shape, f32)
-        add_and_norm_backward(d_middle, t.standard1, t.scales[0], w.norm1, d.norm1, d_x)
-        d_branch = drop_backward(d_x, rate, seed[1])
-        linear_backward(d_branch, t.context, w.merge, d.merge, d_context)
-        d_qkv = attend_backward(d_context, t.qkv, rate, seed[0], t.attention)
-        linear_backward(d_qkv, x, w.qkv, d.qkv, d_x)
-
-
-@helper
-def _activate(units: Array, rate: float, seed: int, slopes: Array) -> None:
-    """GELU and dropout in place; `slopes` gets the derivative of both together."""
-    x, slope = units.reshape(units.size), slopes.reshape(units.size)
-    for i in range(len(x)):
-        value, keep = x[i], mask(seed, i, rate)
-        x[i], slope[i] = gelu(value) * keep, gelu_derivative(value) * keep
-
-
-@helper
-def _activate_backward(grad: Array, slopes: Array) -> None:
-    for i in range(grad.shape[0]):
-        for j in range(grad.shape[1]):
-            grad[i, j] *= slopes[i, j]
+        normalise_backward(d, t.standard1, t.scales[:, 0], w.norm1, d_w.norm1)
+        for i, j in cells(d):
+            d_branch[i, j] = d[i, j] * mask[1].at((first + i) * width + j.indices)
+        prefetch(t.attention[0])
+        matmul(w.merge.weight.T, d_branch.T, other.T)
+        attend_backward(other, t.qkv, mask[0], t.attention, d_qkv)
+        prefetch(xs[own])
+        add_matmul(w.qkv.weight.T, d_qkv.T, d.T)
+        with when(learning > 0):
+            prefetch(Tape.within(memory[slot + 1], tokens, heads, w).standard2)
+            add_linear_gradients(d_branch, as_sequences(t.context), d_w.merge)
+            prefetch(d_outs[Span(own.start + LANES, LANES)])
+            add_linear_gradients(d_qkv, xs[own], d_w.qkv)
+        write(d, d_xs[own])

@@ -1,0 +1,133 @@
+"""Calling a kernel: tracing it once for each set of sizes, and spreading it over threads."""
+
+import array
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import count
+from typing import Annotated, Any, NamedTuple, TypeVar, get_type_hints
+
+import torch
+from torch import Tensor
+
+from . import machine
+from .arrays import Array
+from .program import Program, current
+from .values import Value
+
+# A kernel is compiled anew for other sizes of its arrays, but for the axes that these leave free.
+T = TypeVar("T")
+Batch = Annotated[T, 1]  # the first axis
+Series = Annotated[T, 2]  # the first two
+Sum = Annotated[T, 0]  # none, and each thread adds to a copy of its own
+Constant = Annotated[T, -1]  # any hashable object, for each of which there is another kernel
+
+_KINDS = {torch.float32: "float", torch.int32: "i32", torch.int64: "i64"}
+
+
+class Part(NamedTuple):
+    """One thread's share of the work: `range(start, stop)`."""
+
+    start: Any
+    stop: Any
+    thread: Any
+
+
+class kernel:
+    """Decorates `f(part, ...)`, which is then called as `f(count, ...)` to do `range(count)`.
+
+    Tensors arrive as arrays, and must be contiguous if they are written to. Integers arrive as
+    values. Tuples may hold either.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.function = function
+        *hints, _ = get_type_hints(function, include_extras=True).values()
+        self.free = [getattr(each, "__metadata__", [None])[0] for each in hints]
+        self.compiled: dict[tuple[Any, ...], tuple[Callable[[int, int], None], int]] = {}
+
+    def __call__(self, count: int, *arguments: Any) -> None:
+        threads = min(torch.get_num_threads(), count)
+        if threads <= 1:
+            return self._run(Part(0, count, 0), *arguments)
+        parts = [Part(count * i // threads, count * (i + 1) // threads, i) for i in range(threads)]
+        summed = [free == 0 for free in self.free[1:]]
+        copies = [[*map(_own_copy, arguments, summed)] for _ in parts[1:]]
+        others = _pool().map(lambda part, own: self._run(part, *own), parts[1:], copies)
+        self._run(parts[0], *arguments)
+        for _, own in zip(others, copies, strict=True):
+            for total, share, add in zip(arguments, own, summed, strict=True):
+                if add:
+                    torch._foreach_add_(_items(total), _items(share))
+        return None
+
+    def _run(self, *arguments: Any) -> None:
+        key: list[Any] = []
+        words, alive = array.array("q"), []
+        for argument, free in zip(arguments, self.free, strict=True):
+            for item in _items(argument):
+                if isinstance(item, Tensor):
+                    alive.append(item := item.contiguous())
+                    words.append(item.data_ptr())
+                    shape: Sequence[int] = item.shape
+                    if free:
+                        shape = tuple(shape)
+                        words.extend(shape[:free])
+                    key += item.is_cpu, item.dtype, shape[free:] if free else shape
+                else:
+                    (key if free == -1 else words).append(item)
+        signature = tuple(key)
+        if signature not in self.compiled:
+            self.compiled[signature] = self._compile(arguments)
+        function, size = self.compiled[signature]
+        scratch = torch.empty(size, dtype=torch.uint8, device="cpu")
+        function(words.buffer_info()[0], scratch.data_ptr())
+
+    def _compile(self, arguments: Sequence[Any]) -> tuple[Callable[[int, int], None], int]:
+        program = Program()
+        token = current.set(program)
+        try:
+            self.function(*self._traced(arguments, program))
+        finally:
+            current.reset(token)
+        return machine.load(str(program)), program.scratch
+
+    def _traced(self, arguments: Sequence[Any], program: Program) -> Iterator[Any]:
+        """What the function sees: code that reads the words as `_run` lays them out."""
+        positions = count()
+
+        def word(kind: str) -> str:
+            place = program.compute(f"getelementptr i64, ptr %arguments, i64 {next(positions)}")
+            return program.read(f"load {kind}, ptr {place}")
+
+        def trace(item: Any, free: int) -> Any:
+            if not isinstance(item, Tensor):
+                return Value("i64", False, [word("i64")])
+            if not item.is_cpu or item.dtype not in _KINDS:
+                raise RuntimeError(
+                    f"Expected float32 on the CPU, not {item.dtype} on {item.device}"
+                )
+            pointer, sizes = word("ptr"), [trace(size, 0) for size in item.shape[:free]]
+            return Array.contiguous(pointer, _KINDS[item.dtype], (*sizes, *item.shape[free:]))
+
+        for argument, free in zip(arguments, self.free, strict=True):
+            items = (each if free == -1 else trace(each, free or 0) for each in _items(argument))
+            yield _rebuilt(argument, [*items])
+
+
+def _items(argument: Any) -> tuple[Any, ...]:
+    return argument if isinstance(argument, tuple) else (argument,)
+
+
+def _rebuilt(argument: Any, items: list[Any]) -> Any:
+    """The reverse of `_items`."""
+    return getattr(argument, "_make", tuple)(items) if isinstance(argument, tuple) else items[0]
+
+
+def _own_copy(argument: Any, summed: bool) -> Any:
+    return _rebuilt(argument, [*map(torch.zeros_like, _items(argument))]) if summed else argument
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_name_prefix="kernel")

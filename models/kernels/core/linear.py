@@ -1,0 +1,67 @@
+"""`nn.Linear` on our matrix product, so that no row's rounding depends on the batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor, nn
+
+from .autograd import Gradients, Operator
+from .compiler import Array, Batch, Part, Span, Sum, Value, chunks, kernel, when
+from .dispatch import fused_on_cpu
+from .matmul import add_outer, add_rows, matmul, product, transposed
+from .memory import buffer, zeros
+
+_CHUNK = 128  # rows that stay in the cache between the products that read them
+
+
+class Linear(nn.Linear):
+    """Quicker than torch's from about a million multiplications a call."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return affine(input, self.weight, self.bias)
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    out: Tensor = (_linear if fused_on_cpu(x) else nn.functional.linear)(x, weight, bias)
+    return out
+
+
+def _run(taped: bool, x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, tuple[()]]:
+    rows, out = x.flatten(0, -2), buffer(*x.shape[:-1], len(bias))
+    _forward(len(rows), rows, weight, bias, out.flatten(0, -2))
+    return out, ()
+
+
+def _gradients(
+    needed: Sequence[bool], tape: Any, d_out: Tensor, x: Tensor, weight: Tensor, bias: Tensor
+) -> Gradients:
+    d_x, sums = buffer(*x.shape), zeros(weight, bias)
+    rows = tuple(each.flatten(0, -2) for each in (x, d_out, d_x))
+    _backward(len(rows[0]), rows, weight, sums, needed[0], any(needed[1:]))
+    return d_x, *sums
+
+
+_linear = Operator(nn.functional.linear, _run, _gradients)
+
+
+@kernel
+def _forward(part: Part, x: Batch[Array], weight: Array, bias: Array, out: Batch[Array]) -> None:
+    rows = Span(part.start, part.stop - part.start)
+    for i, j, total in product(x[rows], transposed(weight)):
+        out[rows][i, j] = total + bias[j]
+
+
+@kernel
+def _backward(
+    part: Part, rows: Batch[Any], weight: Array, sums: Sum[Any], to_input: Value, learning: Value
+) -> None:
+    (x, d_out, d_x), (d_weight, d_bias) = rows, sums
+    for chunk in chunks(part.start, part.stop, _CHUNK):
+        with when(to_input > 0):
+            matmul(d_out[chunk], weight, d_x[chunk])
+        with when(learning > 0):
+            add_outer(d_out[chunk], x[chunk], d_weight)
+            add_rows(d_out[chunk], d_bias)

@@ -1,0 +1,51 @@
+"""Memory for the outputs and tapes of kernels."""
+
+import math
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .compiler import Array, Index, Part, Span, loop, minimum, where
+
+_LARGE = 2**18
+_spares: dict[int, list[Any]] = {}
+
+
+def buffer(*shape: int) -> Tensor:
+    """An uninitialised tensor. Large ones are recycled.
+
+    Every training step asks for the same sizes, and fresh pages cost it up to a fifth.
+    """
+    size = math.prod(shape)
+    if size < _LARGE:
+        return torch.empty(shape, dtype=torch.float32, device="cpu")
+    try:
+        block = _spares[size].pop()
+    except (KeyError, IndexError):
+        _spares.clear()  # so that spares never raise the peak of memory
+        block = torch.empty(size, dtype=torch.float32, device="cpu").numpy()
+    # The tensor and its views keep the loan alive, so the block returns after the last of them.
+    loan = np.frombuffer(block.data, np.float32)
+    weakref.finalize(loan, lambda: _spares.setdefault(size, []).append(block))
+    return torch.from_numpy(loan.reshape(shape))
+
+
+def zeros(*like: Tensor) -> tuple[Tensor, ...]:
+    """Where a kernel can sum the gradients of these tensors, whatever their own layout."""
+    return tuple(each.new_zeros(each.shape) for each in like)
+
+
+def slots(count: int, taped: bool) -> int:
+    """A tape's length: a slot for each of `count` tiles, or else one for each thread to reuse."""
+    return count if taped else min(count, torch.get_num_threads())
+
+
+def tiles(part: Part, size: Index, count: Index, tape: Array) -> Iterator[tuple[Span, Any]]:
+    """Loop over a thread's tiles of `size` out of `count` items, giving each with its slot."""
+    for tile in loop(part.start, part.stop):
+        items = Span(tile * size, minimum(count - tile * size, size))
+        yield items, where(tape.shape[0] < part.stop, part.thread, tile)
