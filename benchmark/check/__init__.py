@@ -1,6 +1,6 @@
 """`bench check`: trying a model against the contract before it trains for real."""
 
 from .checks import check_model
-from .problem import Problem
+from .problem import SmallProblem
 
-__all__ = ["Problem", "check_model"]
+__all__ = ["SmallProblem", "check_model"]

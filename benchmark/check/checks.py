@@ -17,10 +17,10 @@ from ..training.forecaster import Paused
 from ..training.objective import Objective, forecast
 from ..training.setup import arithmetic, rebuild, seed_everything
 from .devices import MixedDevices
-from .problem import STEPS, Problem
+from .problem import STEPS, SmallProblem
 
 
-def shapes_for_every_task(problem: Problem) -> None:
+def shapes_for_every_task(problem: SmallProblem) -> None:
     """Take every size from `shape`, and return (batch, shape.horizon, shape.outputs)."""
     for task in problem.tasks:
         for horizon, batch in ((1, 1), (32, 3)):
@@ -33,7 +33,7 @@ def shapes_for_every_task(problem: Problem) -> None:
                 _require(dtype == torch.float32, f"the forecast is {dtype}, not float32")
 
 
-def finite_gradients(problem: Problem) -> None:
+def finite_gradients(problem: SmallProblem) -> None:
     """Keep layers as attributes or in nn.ModuleList, stay in torch, and guard sqrt, log and /."""
     _, objective = problem.started(problem.job())
     _require(bool([*objective.model.parameters()]), "the model has no parameters and no `fit`")
@@ -44,7 +44,7 @@ def finite_gradients(problem: Problem) -> None:
         _require(finite, f"the gradient of {name} is not finite")
 
 
-def batch_independence(problem: Problem) -> None:
+def batch_independence(problem: SmallProblem) -> None:
     """In eval mode use no statistic over the batch, no batch slot and no state between calls."""
     forecaster, objective = problem.trained()
     history, _ = _batch(objective, 7)
@@ -55,7 +55,7 @@ def batch_independence(problem: Problem) -> None:
     _require(gap <= 1e-4, f"a window's forecast moved by {gap:.2g} with its neighbours")
 
 
-def seeding(problem: Problem) -> None:
+def seeding(problem: SmallProblem) -> None:
     """Draw from the global generators, and never seed them or make others inside the model."""
     first, again = (problem.trained()[0] for _ in range(2))
     _require(first.save() == again.save(), "one seed gave two results")
@@ -65,7 +65,7 @@ def seeding(problem: Problem) -> None:
         _require(not (drawn and first.save() == other.save()), "two seeds gave the same weights")
 
 
-def save_and_load(problem: Problem) -> None:
+def save_and_load(problem: SmallProblem) -> None:
     """Hold what was learned in parameters or `register_buffer`; in an estimator, in attributes."""
     trained, objective = problem.trained()
     job, (history, _) = cloudpickle.loads(problem.job().packed), _batch(objective, 3)
@@ -76,7 +76,7 @@ def save_and_load(problem: Problem) -> None:
     _require(same, "the loaded model forecasts differently")
 
 
-def resuming(problem: Problem) -> None:
+def resuming(problem: SmallProblem) -> None:
     """Keep counters and running statistics in `register_buffer`, so that checkpoints hold them."""
     (whole, _), state = problem.trained(steps=4), None
     for _ in range(4):  # with no time, each call takes one step
@@ -86,7 +86,7 @@ def resuming(problem: Problem) -> None:
     _require(whole.save() == resumed.save(), "an interruption changed the weights")
 
 
-def another_device(problem: Problem) -> None:
+def another_device(problem: SmallProblem) -> None:
     """Keep constant tensors in `register_buffer`, and make others with `device=history.device`."""
     forecaster, objective = problem.started(problem.job())
     history, target = (each.to("meta") for each in _batch(objective, 3))
@@ -101,7 +101,7 @@ def another_device(problem: Problem) -> None:
         raise watcher.fault
 
 
-def learning(problem: Problem) -> None:
+def learning(problem: SmallProblem) -> None:
     """Read the latest samples, leave the output unbounded, or set `learning_rate` in `register`."""
     forecaster, objective = problem.started(problem.job())
     forecaster.fit(objective, None, inf)
@@ -112,10 +112,10 @@ def learning(problem: Problem) -> None:
     _require(loss < limit, f"MSE {loss:.2f} after {STEPS} steps; the mean scores 1")
 
 
-def check_model(problem: Problem) -> Iterator[tuple[str, str | None]]:
+def check_model(problem: SmallProblem) -> Iterator[tuple[str, str | None]]:
     """The name of each check that applies, and its fault if any. Wrong shapes end the list."""
     network = not problem.adapter.closed_form
-    checks: dict[Callable[[Problem], None], bool] = {
+    checks: dict[Callable[[SmallProblem], None], bool] = {
         shapes_for_every_task: True,
         finite_gradients: network,
         batch_independence: True,

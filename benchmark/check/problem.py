@@ -26,7 +26,7 @@ STEPS = 200
 WINDOWS = 1024  # that a closed-form model is fitted to
 
 
-class Problem:
+class SmallProblem:
     """`tasks` are those that the model accepts. For each other, `refused` has its reason."""
 
     def __init__(

@@ -23,7 +23,7 @@ def models(*, plugin: Plugins = ()) -> None:
             count = sum(each.numel() for each in model.parameters())
             size = "an estimator" if isinstance(model, Wrapped) else f"{count:,} parameters"
         except Exception as error:
-            size = f"not for that task: {error}"
+            size = f"cannot be built for that task ({error})"
         if not adapter.closed_form:
             settings["learning_rate"] = adapter.learning_rate
         listed = " ".join(f"{key}={json.dumps(value)}" for key, value in settings.items())
@@ -53,11 +53,11 @@ def check(
     """
     from ...models.plugins.loading import load_plugins
     from ...protocols.settings import parse_overrides
-    from ..check import Problem, check_model
+    from ..check import SmallProblem, check_model
     from ..sweep.variants import lookup
 
     load_plugins(plugin)
-    problem, passed = Problem(lookup(model), data, tasks, parse_overrides(list(set))), True
+    problem, passed = SmallProblem(lookup(model), data, tasks, parse_overrides(list(set))), True
     for task, reason in problem.refused.items():
         print(f"skipped {task}: {reason}")
     for name, fault in check_model(problem):

@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from .. import defaults
+from ..arguments import split_overrides
 from ..paper import EXTRA_SEEDS, FORCE_WEIGHTS, PARTS, SMOOTHNESS_WEIGHTS
-from .options import DATA, DEFAULTS, Names, Numbers, SweepOptions
+from .options import DATA, DEFAULTS, PROTOCOL, Names, Numbers, SweepOptions
 from .run import exit_code
 
 if TYPE_CHECKING:
@@ -53,7 +55,7 @@ def paper(
 
     from ..paper.studies import paper_studies
 
-    return _conduct(
+    return _run_studies(
         options,
         lambda sweep: paper_studies(sweep, parts, models, horizons, seeds, extra_seeds),
         # A part of the paper never replaces the whole.
@@ -77,7 +79,7 @@ def ablate(
     from ..paper.studies import Studies
 
     at = horizons or [min(defaults.HORIZONS)], horizons or [max(defaults.HORIZONS)]
-    return _conduct(
+    return _run_studies(
         options, lambda sweep: Studies({"ablation": ablation_jobs(sweep, seeds, *at)}), "ablation"
     )
 
@@ -89,7 +91,7 @@ def consistency(
     smoothness_weights: Names = SMOOTHNESSES,
     options: SweepOptions = DEFAULTS,
 ) -> int:
-    """Fine-tune BCS-GRU against a frozen forward GRU, and score it under independent judges.
+    """Fine-tune BCS-GRU against a frozen forward GRU, and score it with models that it never saw.
 
     Parameters
     ----------
@@ -102,10 +104,10 @@ def consistency(
     """
     weights = _weights(force_weights, "force"), _weights(smoothness_weights, "smoothness")
 
-    from ..paper.consistency import ConsistencyStudy
+    from ..paper.consistency_study import ConsistencyStudy
     from ..paper.studies import Studies
 
-    return _conduct(
+    return _run_studies(
         options,
         lambda sweep: Studies({}, ConsistencyStudy.of(sweep, seeds, *weights)),
         "consistency",
@@ -145,20 +147,36 @@ def _weights(texts: Sequence[str], kind: str) -> list[float]:
         raise InputError(f"--{kind}-weights: {error}") from None
 
 
-def _conduct(options: SweepOptions, plan: Callable[["Sweep"], "Studies"], name: str) -> int:
+def _run_studies(options: SweepOptions, plan: Callable[["Sweep"], "Studies"], name: str) -> int:
     from ...reports import write_tables
     from ...reports.paper import paper_document
 
-    with options.open() as sweep:
+    with _single_split(options).open() as sweep:
         studies = plan(sweep)
         if options.dry_run:
             print(studies.preview(sweep))
             return 0
-        findings = studies.conduct(sweep)
+        findings = studies.run(sweep)
     write_tables(findings.results, options.out)
     _publish(paper_document(findings), options.out, name)
     jobs = {job.spec.name: job for job in reversed(studies.jobs)}
     return exit_code(list(jobs.values())[::-1], findings.results, options.out)
+
+
+def _single_split(options: SweepOptions) -> SweepOptions:
+    """The paper's protocol has one, so `auto` does not choose folds here."""
+    from ...protocols.errors import InputError
+    from ...protocols.settings import load_protocol, parse_overrides
+
+    overrides = parse_overrides([*options.set]) | split_overrides(options.folds, options.hold_out)
+    protocol = load_protocol(options.protocol or PROTOCOL, overrides)
+    split, by_fold = protocol.split, protocol.tuned and protocol.tuned.models
+    if options.data[1:] or split.folds not in ("auto", 1) or split.hold_out or by_fold:
+        raise InputError(
+            "the paper's studies take one --data and a single split. For several data sets, folds "
+            "or --hold-out, use bench run."
+        )
+    return replace(options, folds="1")
 
 
 def _publish(document: "Document", out: Path, name: str) -> None:
@@ -167,5 +185,5 @@ def _publish(document: "Document", out: Path, name: str) -> None:
 
     folder = out / "studies" / name
     document.write(folder)
-    print(*map(to_text, document.tables), sep="\n\n")
+    print(document.title, *document.paragraphs, *map(to_text, document.tables), sep="\n\n")
     print(f"Written to {folder}. There, `pdflatex document.tex` makes the PDF.", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Studies: lists of runs for the one scheduler, trainer and store, and what is measured on them.
+"""The paper's studies: the runs that each needs, and what is measured on them.
 
 The command line reads these defaults, so nothing is imported here.
 """

@@ -7,7 +7,8 @@ from ...models.builtin.bcs_gru import BCSGRU
 from ...protocols.episodes import Episodes
 from ...protocols.errors import InputError
 from ...protocols.partition import Partition
-from ...protocols.record import Diagnosis, Run
+from ...protocols.record import Run
+from ...reports.paper import Diagnosis
 from ..inference.trained import load_model
 from ..training.setup import arithmetic
 from ..training.windows import Windows
@@ -24,7 +25,9 @@ def diagnose(run: Run, episodes: Episodes) -> Diagnosis:
     if not has_a_correction(run):
         raise InputError(f"{run.folder}: only a BCS-GRU without fusion has a correction to show")
     if not record.tested:
-        raise InputError(f"{run.folder}: a tuning trial must not see the test episodes")
+        raise InputError(f"{run.folder}: a tuning trial or a refit has no test forecasts")
+    if record.task.feedback:
+        raise InputError(f"{run.folder}: a +feedback run adds a third part, the last target")
     if episodes.info.fingerprint != record.data.fingerprint:
         raise InputError(
             f"{run.folder}: it trained on the data '{record.data.name}', and "

@@ -24,12 +24,12 @@ from ..training.objective import Objective
 from ..training.setup import seed_everything
 from ..training.windows import Windows, gather
 
-# Window starts -> the surrogate's state after their context, (layers, batch, width).
-Recall = Callable[[Tensor], Tensor]
-MAX_REMEMBERED = 2**20  # windows: 256 MiB for the default surrogate
+# From window starts to the surrogate's state after their lead-in, (layers, batch, width).
+HiddenStates = Callable[[Tensor], Tensor]
+MAX_CACHED = 2**20  # windows: 256 MiB for the default surrogate
 
-# The last that this process computed: the conditions of one seed visit the same windows.
-_shared: dict[tuple[object, ...], tuple[Recall, Recall]] = {}
+# A process keeps the last states that it computed, since a seed's conditions share their windows.
+_last_states: dict[tuple[object, ...], tuple[HiddenStates, HiddenStates]] = {}
 
 
 def aligned(windows: Windows) -> Windows:
@@ -37,8 +37,8 @@ def aligned(windows: Windows) -> Windows:
     return replace(windows, starts=windows.starts[:-1][windows.starts.diff() == 1])
 
 
-def context(windows: Windows, starts: Tensor) -> Tensor:
-    """q[s+1 : s+L]: all that the surrogate reads before the predicted state."""
+def lead_in(windows: Windows, starts: Tensor) -> Tensor:
+    """q[s+1 : s+L], which is all that the surrogate reads before the predicted state."""
     return gather(windows.targets, starts, windows.history - 1, offset=1)
 
 
@@ -47,14 +47,14 @@ def next_loads(windows: Windows, starts: Tensor) -> Tensor:
     return gather(windows.inputs, starts, 1, offset=windows.history + 1)
 
 
-def remember(surrogate: GRU, windows: Windows, starts: Tensor) -> Recall:
-    """No prediction changes the state after the context, so it is computed once for `starts`."""
+def hidden_states(surrogate: GRU, windows: Windows, starts: Tensor) -> HiddenStates:
+    """No prediction changes the state after the lead-in, so it is computed once for `starts`."""
 
     def compute(some: Tensor) -> Tensor:
         with torch.no_grad():
-            return surrogate.gru.last_state(context(windows, some))
+            return surrogate.gru.last_state(lead_in(windows, some))
 
-    if len(starts) > MAX_REMEMBERED:
+    if len(starts) > MAX_CACHED:
         return compute
     # In fixed batches, so that a resumed run gets the same bits. Any other window gets NaN.
     parts = [compute(each) for each in starts.split(windows.evaluation_batch)]
@@ -64,29 +64,29 @@ def remember(surrogate: GRU, windows: Windows, starts: Tensor) -> Recall:
     return lambda some: states.index_select(1, slots[some])
 
 
-def respond(surrogate: GRU, memory: Tensor, state: Tensor) -> Tensor:
+def surrogate_loads(surrogate: GRU, hidden: Tensor, state: Tensor) -> Tensor:
     """The loads (batch, 1, loads) after one more step, through `state` (batch, 1, kinematics)."""
     signal = state[:, 0]
     # Cell by cell, since cuDNN's GRU gives no gradient in evaluation mode.
-    for before, weights in zip(memory, surrogate.gru.all_weights, strict=True):
+    for before, weights in zip(hidden, surrogate.gru.all_weights, strict=True):
         signal = torch.gru_cell(signal, before, *weights)
     loads: Tensor = surrogate.head(signal)
     return loads
 
 
-def seal(model: nn.Module) -> str:
+def weights_checksum(model: nn.Module) -> str:
     return checksum(safetensors.torch.save(weights_of(model)))
 
 
 @dataclass(eq=False)
-class Consistency(Objective):
+class FineTuning(Objective):
     """The pretraining loss + force_weight * force + smoothness_weight * roughness."""
 
     model: BCSGRU
     surrogate: GRU
-    surrogate_seal: str
-    recall_train: Recall
-    recall_validation: Recall
+    surrogate_checksum: str
+    train_states: HiddenStates
+    validation_states: HiddenStates
     settings: FineTuneSettings
     spectral_only: bool = False
 
@@ -104,25 +104,23 @@ class Consistency(Objective):
         seed_everything(spec.random_seed)
         train, validation, device = aligned(train), aligned(validation), train.starts.device
         validation = validation.subsample(spec.train.validation_windows)
-        frozen, sealed = (
-            deepcopy(surrogate).to(device).eval().requires_grad_(False),
-            seal(surrogate),
-        )
-        key = sealed, spec.setup, spec.seed, device, torch.get_num_threads()
-        if key not in _shared:
+        frozen = deepcopy(surrogate).to(device).eval().requires_grad_(False)
+        expected = weights_checksum(surrogate)
+        key = expected, spec.setup, spec.seed, device, torch.get_num_threads()
+        if key not in _last_states:
             budget = spec.train.max_steps and spec.train.max_steps * spec.train.batch_size
             visited = train.shuffled(spec.seed, epoch=0)[:budget]
-            _shared.clear()
-            _shared[key] = (
-                remember(frozen, train, visited),
-                remember(frozen, validation, validation.starts),
+            _last_states.clear()
+            _last_states[key] = (
+                hidden_states(frozen, train, visited),
+                hidden_states(frozen, validation, validation.starts),
             )
         model.load_state_dict(pretrained.state_dict())
         settings = FineTuneSettings.model_validate(spec.objective)
-        return cls(model, train, validation, frozen, sealed, *_shared[key], settings)
+        return cls(model, train, validation, frozen, expected, *_last_states[key], settings)
 
     def loss(self, starts: Tensor) -> Tensor:
-        return self._total(self.train, self.recall_train, starts)
+        return self._total(self.train, self.train_states, starts)
 
     def backward(self, starts: Tensor) -> Tensor:
         (loss := self.loss(starts)).backward()
@@ -130,13 +128,13 @@ class Consistency(Objective):
 
     @torch.no_grad()
     def validate(self) -> float:
-        """The objective itself. The last step is validated too, so no change escapes the seal."""
-        if seal(self.surrogate) != self.surrogate_seal:
+        """The objective itself. The last step is validated too, so no change goes unseen."""
+        if weights_checksum(self.surrogate) != self.surrogate_checksum:
             raise RuntimeError("the frozen surrogate changed during fine-tuning")
         self.model.eval()
-        windows, recall = self.validation, self.recall_validation
+        windows, hidden = self.validation, self.validation_states
         batches = windows.starts.split(windows.evaluation_batch)
-        total = sum(self._total(windows, recall, each).item() * len(each) for each in batches)
+        total = sum(self._total(windows, hidden, each).item() * len(each) for each in batches)
         return total / len(windows)
 
     def begin_step(self, step: int, total: int) -> bool:
@@ -150,9 +148,9 @@ class Consistency(Objective):
             parameter.requires_grad_(True)
         return True
 
-    def _total(self, windows: Windows, recall: Recall, starts: Tensor) -> Tensor:
+    def _total(self, windows: Windows, hidden: HiddenStates, starts: Tensor) -> Tensor:
         state, kinematic = self.model.forecast_and_loss(*windows.batch(starts))
-        loads = respond(self.surrogate, recall(starts), state)
+        loads = surrogate_loads(self.surrogate, hidden(starts), state)
         force = F.mse_loss(loads, next_loads(windows, starts))
         earlier, last = gather(windows.targets, starts, 2, windows.history - 2).chunk(2, dim=1)
         roughness = F.mse_loss(state, 2 * last - earlier)  # the squared second difference

@@ -1,4 +1,4 @@
-"""Force errors: the loads that each judge expects after a predicted state, against the test's."""
+"""Force errors: the loads that each scorer expects after a predicted state, against the test's."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,13 +14,14 @@ from ...models.builtin.gru import GRU
 from ...protocols.dataset import Dataset
 from ...protocols.episodes import Episodes
 from ...protocols.metrics import score, score_episodes
-from ...protocols.record import ForceErrors, Judge, Results, RunSpec
+from ...protocols.record import Results, RunSpec
 from ...protocols.schema import digest
 from ...protocols.simulator import loads_after_substitution, wing_loads
 from ...protocols.simulator.dataset import NOISE_SHARE, VERSION
 from ...protocols.simulator.flow import STENCIL
 from ...protocols.sources.wing import KINEMATICS, LOADS
 from ...protocols.writing import write_atomically
+from ...reports.paper import ForceErrors, Scorer
 from ..inference.trained import load_model
 from ..store import WEIGHTS
 from ..sweep.progress import console
@@ -28,51 +29,51 @@ from ..sweep.sweep import Sweep
 from ..training.objective import errors
 from ..training.setup import arithmetic
 from ..training.windows import Windows
-from .consistency import ConsistencyStudy
-from .fine_tuning import aligned, context, next_loads, remember, respond
+from .consistency_study import ConsistencyStudy
+from .fine_tuning import aligned, hidden_states, lead_in, next_loads, surrogate_loads
 
 # Raise it when a change here changes scores, so that stored ones are not reused.
 REVISION = 1
 
-# States (windows, 1, kinematics) -> loads (windows, 1, loads), both standardised.
-Responder = Callable[[Tensor], Tensor]
+# From states (windows, 1, kinematics) to loads (windows, 1, loads), both standardised.
+ForwardModel = Callable[[Tensor], Tensor]
 
 
 def force_errors(
     sweep: Sweep, study: ConsistencyStudy, results: Results
-) -> dict[Judge, dict[str, ForceErrors]]:
-    """By judge and run. A surrogate's name stands for the oracle: the measured state itself."""
-    inverse = study.families[0].pretrained.spec
-    court = Court(sweep.dataset, inverse, results)
+) -> dict[Scorer, dict[str, ForceErrors]]:
+    """By scorer and run. A surrogate's name stands for the oracle: the measured state itself."""
+    inverse = study.seeds[0].pretrained.spec
+    scoring = ForceScoring(sweep.dataset, inverse, results)
     physics = follows_the_simulator(sweep.dataset.episodes, inverse.split.test)
-    surrogates = [family.surrogate.spec.name for family in study.families]
-    found: dict[Judge, dict[str, ForceErrors]] = {}
+    surrogates = [runs.surrogate.spec.name for runs in study.seeds]
+    found: dict[Scorer, dict[str, ForceErrors]] = {}
 
-    def hear(judge: Judge, run: str, panel: Sequence[str]) -> None:
-        if not {run, *panel} <= results.runs.keys():
+    def measure(scorer: Scorer, run: str, ensemble: Sequence[str]) -> None:
+        if not {run, *ensemble} <= results.runs.keys():
             return
         # Named by the weights themselves: a retrained run may differ on other hardware.
-        weights = [(name, results.runs[name].record.files[WEIGHTS]) for name in (run, *panel)]
-        key = digest([REVISION, VERSION, judge, weights])
+        weights = [(name, results.runs[name].record.files[WEIGHTS]) for name in (run, *ensemble)]
+        key = digest([REVISION, VERSION, scorer, weights])
         path = sweep.store.folder / "forces" / f"{key[:16]}.json"
         with suppress(FileNotFoundError, ValidationError):
-            found.setdefault(judge, {})[run] = ForceErrors.model_validate_json(path.read_bytes())
+            found.setdefault(scorer, {})[run] = ForceErrors.model_validate_json(path.read_bytes())
             return
-        found.setdefault(judge, {})[run] = scored = court.score(judge, run, panel)
+        found.setdefault(scorer, {})[run] = scored = scoring.score(scorer, run, ensemble)
         write_atomically(path, scored.model_dump_json().encode())
 
     with arithmetic("cpu", sweep.compute.threads), torch.no_grad():
-        for family, own in zip(study.families, surrogates, strict=True):
-            console.print(f"Scoring forward consistency, seed {family.pretrained.spec.seed}.")
+        for runs, own in zip(study.seeds, surrogates, strict=True):
+            console.print(f"Scoring forward consistency, seed {runs.pretrained.spec.seed}.")
             others = [name for name in surrogates if name != own and name in results.runs]
-            hear("standalone", own, [])
-            for job in (family.pretrained, *family.tuned, family.surrogate):
-                hear("surrogate", job.spec.name, [own])
-                hear("tcn", job.spec.name, [family.tcn.spec.name])
+            measure("standalone", own, [])
+            for job in (runs.pretrained, *runs.fine_tuned, runs.surrogate):
+                measure("surrogate", job.spec.name, [own])
+                measure("tcn", job.spec.name, [runs.tcn.spec.name])
                 if others:
-                    hear("other-seeds", job.spec.name, others)
+                    measure("other-seeds", job.spec.name, others)
                 if physics:
-                    hear("physics", job.spec.name, [])
+                    measure("physics", job.spec.name, [])
     return found
 
 
@@ -94,26 +95,23 @@ def follows_the_simulator(episodes: Episodes, ids: Sequence[str]) -> bool:
     return bool((np.square(noise).mean(axis=0) < 2 * NOISE_SHARE * variance).all())
 
 
-class Court:
-    """The test windows. Each run predicts once, and each surrogate reads its contexts once."""
+class ForceScoring:
+    """The test windows. Each run predicts once, and each surrogate reads the lead-ins once."""
 
     def __init__(self, dataset: Dataset, spec: RunSpec, results: Results) -> None:
-        self.data, self.episodes, self.runs = (
-            dataset.prepare(spec.split),
-            dataset.episodes,
-            results.runs,
-        )
+        self.data = dataset.prepare(spec.split)
+        self.episodes, self.runs = dataset.episodes, results.runs
         self.windows = aligned(Windows.of(self.data.test, spec, "cpu"))
-        self.states, self.responder = cache(self._states), cache(self._responder)
+        self.states, self.forward_model = cache(self._states), cache(self._forward_model)
 
-    def score(self, judge: Judge, run: str, panel: Sequence[str]) -> ForceErrors:
-        """The errors of a panel of several forward runs are pooled."""
-        if judge == "standalone":
+    def score(self, scorer: Scorer, run: str, ensemble: Sequence[str]) -> ForceErrors:
+        """The errors of an ensemble of several forward runs are pooled."""
+        if scorer == "standalone":
             ordinary = Windows.of(self.data.test, self.runs[run].record, "cpu")
             found = errors(self._model(run), replace(ordinary, starts=self.windows.starts + 1))
         else:
-            judges = [self._physics] if judge == "physics" else map(self.responder, panel)
-            loads = torch.cat([each(self.states(run)) for each in judges], dim=1)
+            models = [self._physics] if scorer == "physics" else map(self.forward_model, ensemble)
+            loads = torch.cat([each(self.states(run)) for each in models], dim=1)
             found = (loads - next_loads(self.windows, self.windows.starts)).numpy()
         return ForceErrors(
             scores=score(found, self.data.scalers.loads.std),
@@ -133,21 +131,21 @@ class Court:
         model = self._model(run)
         return torch.cat([model(history) for history, _ in self.windows])
 
-    def _responder(self, run: str) -> Responder:
+    def _forward_model(self, run: str) -> ForwardModel:
         model, windows = self._model(run), self.windows
         size = windows.evaluation_batch
         if isinstance(model, GRU):
-            recall = remember(model, windows, windows.starts)
-            answer = partial(respond, model)
+            hidden = hidden_states(model, windows, windows.starts)
+            answer = partial(surrogate_loads, model)
         else:
-            recall = partial(context, windows)
-            answer = partial(_read_on, model)
+            hidden = partial(lead_in, windows)
+            answer = partial(_whole_window_loads, model)
 
-        def responder(states: Tensor) -> Tensor:
+        def forward_model(states: Tensor) -> Tensor:
             batches = zip(windows.starts.split(size), states.split(size), strict=True)
-            return torch.cat([answer(recall(starts), state) for starts, state in batches])
+            return torch.cat([answer(hidden(starts), state) for starts, state in batches])
 
-        return responder
+        return forward_model
 
     def _physics(self, states: Tensor) -> Tensor:
         scalers, rate_hz = self.data.scalers, self.episodes.info.rate_hz
@@ -167,6 +165,6 @@ class Court:
         return torch.from_numpy(scalers.loads.scale(np.concatenate(loads)))[:, None]
 
 
-def _read_on(model: nn.Module, earlier: Tensor, state: Tensor) -> Tensor:
+def _whole_window_loads(model: nn.Module, earlier: Tensor, state: Tensor) -> Tensor:
     loads: Tensor = model(torch.cat([earlier, state], dim=1))
     return loads

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
-from ...protocols.record import Latency, Results, Run
+from ...protocols.dataset import Dataset
+from ...protocols.record import Latency, Results, Run, Task
 from ...reports.paper import Findings, Forces
 from .. import defaults
 from ..latency import measure_runs
@@ -15,7 +17,7 @@ from ..sweep.sweep import Sweep
 from ..sweep.variants import resolve
 from . import FORCE_WEIGHTS, SMOOTHNESS_WEIGHTS
 from .ablation import ablation_jobs
-from .consistency import ConsistencyStudy
+from .consistency_study import ConsistencyStudy
 from .diagnose import diagnose, has_a_correction
 from .force_scoring import force_errors
 
@@ -24,7 +26,8 @@ from .force_scoring import force_errors
 class Studies:
     """A run that several studies ask for trains once."""
 
-    parts: Mapping[str, Sequence[Job]]  # by study, but for the one that has two phases:
+    parts: Mapping[str, Sequence[Job]]  # the jobs of each study that trains them all at once
+    # This study stands apart, since its fine-tuning must wait for its pretraining.
     consistency: ConsistencyStudy | None = None
 
     @property
@@ -38,10 +41,10 @@ class Studies:
     def preview(self, sweep: Sweep) -> str:
         study = self.consistency
         return sweep.preview(
-            self._first + (study.pretraining + study.for_timing() if study else [])
+            self._first + (study.pretraining + study.for_timing(sweep.dataset) if study else [])
         )
 
-    def conduct(self, sweep: Sweep) -> Findings:
+    def run(self, sweep: Sweep) -> Findings:
         study, parts = self.consistency, dict(self.parts)
         results = sweep.execute(self._first + (study.pretraining if study else []))
         forces = diagnosis = None
@@ -55,7 +58,8 @@ class Studies:
         latencies = _latencies(sweep, _finished(parts.get("efficiency", ()), results), results)
         plans = {name: sweep.plans(jobs)[0] for name, jobs in parts.items()}
         stored = read_results(sweep.store.folder)
-        return Findings(stored, plans, forces, diagnosis, latencies)
+        means = _errors_of_the_mean(sweep.dataset, self.jobs)
+        return Findings(stored, plans, means, forces, diagnosis, latencies)
 
 
 def paper_studies(
@@ -85,6 +89,17 @@ def paper_studies(
     return replace(studies, consistency=ConsistencyStudy.of(sweep, seeds, *weights))
 
 
+def _errors_of_the_mean(dataset: Dataset, jobs: Sequence[Job]) -> dict[tuple[Task, int], float]:
+    """The test MSE of always answering the training mean, which is 0 once standardised."""
+    test, errors = dataset.prepare(dataset.splits[0]).test, {}
+    for task, horizon in dict.fromkeys((job.spec.task, job.spec.horizon) for job in jobs):
+        squares = [mean**2 + variance for mean, variance in test.moments(dataset.history, horizon)]
+        windows = [*filter(None, test.counts(dataset.history + horizon).values())]
+        by_channel = np.average(squares, axis=0, weights=windows)
+        errors[task, horizon] = float(by_channel.take(task.columns(dataset.info).targets).mean())
+    return errors
+
+
 def _finished(jobs: Sequence[Job], results: Results) -> list[tuple[str, Run]]:
     return [(job.label, run) for job in jobs if (run := results.runs.get(job.spec.name))]
 
@@ -102,10 +117,10 @@ def _latencies(sweep: Sweep, runs: Sequence[tuple[str, Run]], results: Results) 
         if (each.baseline, each.history, each.kinematics, each.loads) == shape
         and needed <= {(timing.variant, timing.task, timing.horizon) for timing in each.timings}
     }
-    card = sweep.compute.device != "cpu" and torch.cuda.is_available()
-    if ("cuda" if card else "cpu") in stored:
+    gpu = sweep.compute.device != "cpu" and torch.cuda.is_available()
+    if ("cuda" if gpu else "cpu") in stored:
         return list(stored.values())
-    measured = measure_runs(runs, baseline, "auto" if card else "cpu")
+    measured = measure_runs(runs, baseline, "auto" if gpu else "cpu")
     for each in measured:
         sweep.store.add_latency(each)
     return measured

@@ -11,7 +11,6 @@ from .migrations import FORMAT
 from .results import Failure, Plan, Planned, Results
 from .run import CurvePoint, Details, Example, FreeRun, FreeRunErrors, Machine, Record, Run
 from .spec import Fold, RunSpec, Study
-from .studies import Diagnosis, ForceErrors, Judge
 
 __all__ = [
     "FORMAT",
@@ -20,17 +19,14 @@ __all__ = [
     "CurvePoint",
     "DataInfo",
     "Details",
-    "Diagnosis",
     "EpisodeErrors",
     "Errors",
     "Example",
     "Failure",
     "Fold",
-    "ForceErrors",
     "FreeRun",
     "FreeRunErrors",
     "InputError",
-    "Judge",
     "Latency",
     "Machine",
     "Plan",

@@ -6,11 +6,11 @@ from itertools import product
 
 from ..captions import budget, count, data_name, sentences
 from ..comparison import Pair, judge
-from ..rows import Row
+from ..rows import Row, by_horizon
 from ..stats.crossed import ALPHA
 from ..stats.paired import count_wins
 from ..table import EMPTY, Cell, Table, number, percent, span
-from .checks import CHECKS, Answer
+from .direct_claims import CHECKS, UNLEARNED, Answer
 from .findings import Findings
 from .published import Claim, pick, published
 
@@ -23,7 +23,7 @@ FEWEST_EPISODES = 10  # a bootstrap of fewer is far surer than it should be
 
 def claims_table(findings: Findings) -> Table:
     """Of the studies that ran."""
-    rows = []
+    lines = []
     for study, claims in published().claims.items():
         for claim in claims if study in findings.plans else ():
             found = answer(claim, findings, study)
@@ -31,46 +31,58 @@ def claims_table(findings: Findings) -> Table:
             ours = Cell(found.ours) if found else EMPTY
             verdict = VERDICTS[found.holds] if found else NOT_TESTED
             texts = study.capitalize(), claim.claim, claim.published
-            rows.append((*map(Cell, texts), ours, Cell(test), Cell(verdict)))
+            lines.append((*map(Cell, texts), ours, Cell(test), Cell(verdict)))
     data, protocol = findings.plan.data, f"Protocol {findings.plan.protocol}"
     runs = (r for study in findings.plans for g in findings.planned(study) for r in g.runs)
     if run := next(runs, None):
         protocol += f": {budget(run.record.train)}"
-    caption = sentences(
-        ""
-        if data.kind == "paper"
-        else f"This is not a reproduction: the paper used measured wing data, and a verdict says "
-        f"only whether its claim carries over to {data_name(data)}.",
+    caption = "A verdict concerns a claim’s direction, not its size."
+    if data.kind != "paper":
+        caption += (
+            f" This is not a reproduction: it says whether it carries over to {data_name(data)}."
+        )
+    note = (
         "Unless another is named, the model is BCS-GRU and the task inverse. Percentages are "
-        "reductions by the side that is claimed to be lower, with 95% intervals. A verdict "
-        "concerns the direction, not the size.",
-        "Paired: over seeds and episodes, at the 5% level for each claim on its own, whereas the "
-        f"later tables correct for all their rows; “close” is within {CLOSE:.0%}. Episodes: a "
-        "bootstrap for that one seed. Count and direct: what these runs show, with no test.",
-        f"{protocol}.",
+        "reductions by the side that is claimed to be lower, with 95% intervals. Paired: over "
+        "seeds and episodes, at the 5% level for each claim on its own, whereas the later tables "
+        f"correct for all their rows; “close” is within {CLOSE:.0%}. Episodes: a bootstrap for "
+        f"that one seed. Count and direct: what these runs show, with no test. {protocol}."
     )
     header = ("Study", "Claim", "Published", "Ours", "Test", "Verdict")
     title = f"Published claims and ours on {data_name(data)}"
-    return Table("claims", title, caption, header, tuple(rows), grouped=True)
+    return Table("claims", title, caption, header, tuple(lines), grouped=True, note=note)
 
 
 def answer(claim: Claim, findings: Findings, study: str) -> Answer | None:
     """None if a run that the claim needs was not asked for."""
     if claim.check:
         return CHECKS[claim.check](findings)
-    pairs = _pairs(claim, findings.groups(claim.source or study))
+    pairs = _pairs(claim, findings.rows(claim.source or study))
     if pairs is None:
         return None
     if not all(each.seeds for each in pairs):
         return Answer("a run has no result", None)
+    if not _learned(claim, pairs, findings):
+        return UNLEARNED
+    if study == "consistency" and not findings.surrogates_learned:
+        return Answer(f"surrogate {UNLEARNED.ours}", None)
     return TESTS[claim.test][1](pairs)
 
 
-def _pairs(claim: Claim, groups: Sequence[Row]) -> list[Pair] | None:
+def _learned(claim: Claim, pairs: Sequence[Pair], findings: Findings) -> bool:
+    """At each horizon, the models that the claim is about and at least one of their rivals did."""
+    for rows in by_horizon([row for p in pairs for row in (p.baseline, p.candidate)]).values():
+        learned = {row.label for row in rows if findings.learned(*row.runs)}
+        if not learned > set(claim.lower):
+            return False
+    return True
+
+
+def _pairs(claim: Claim, rows: Sequence[Row]) -> list[Pair] | None:
     pairs = []
     orders = [*product(claim.lower, claim.than), *product(claim.behind, claim.lower)]
     for (lower, than), horizon in product(orders, claim.horizons):
-        own, other = (pick(groups, each, claim.task, horizon, claim.seed) for each in (lower, than))
+        own, other = (pick(rows, each, claim.task, horizon, claim.seed) for each in (lower, than))
         if not (own and other):
             return None
         if lower != than:
@@ -86,12 +98,13 @@ def _paired(pairs: Sequence[Pair]) -> Answer:
     tests = judge(pairs)
     worse = sum(each.outcome == "worse" for each in tests)
     better = sum(
-        each.p_unadjusted is not None and each.p_unadjusted < ALPHA and each.pair.reduction > 0
+        each.p_unadjusted < ALPHA and each.pair.reduction > 0 and not each.pair.catch_up
         for each in tests
+        if each.p_unadjusted is not None
     )
     holds = False if worse else True if better == len(pairs) else None
     if len(pairs) == 1:
-        return Answer(_reduction(pairs[0]), holds)
+        return Answer(reduction_text(pairs[0]), holds)
     return Answer(f"{better} better, {worse} worse of {len(pairs)}", holds)
 
 
@@ -101,7 +114,7 @@ def _close(pairs: Sequence[Pair]) -> Answer:
         low, high = interval
         inside, outside = low > -CLOSE and high < CLOSE, high < -CLOSE or low > CLOSE
         holds = True if inside else False if outside else None
-    return Answer(_reduction(pair), holds)
+    return Answer(reduction_text(pair), holds)
 
 
 def _by_episodes(pairs: Sequence[Pair]) -> Answer:
@@ -134,7 +147,7 @@ def _in_seeds(rule: Callable[[int, int], bool]) -> Callable[[Sequence[Pair]], An
     return counted
 
 
-def _reduction(pair: Pair) -> str:
+def reduction_text(pair: Pair) -> str:
     interval = judge([pair])[0].interval
     share = partial(number, spec=".2%") if abs(pair.reduction) < SMALL else percent
     return sentences(

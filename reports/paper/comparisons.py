@@ -4,25 +4,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...protocols.record import Task
-from ..captions import conditions, sentences, subject
+from ..captions import conditions, subject
 from ..comparison import Pair, judge, ranking
 from ..figures import Styles, charts
 from ..rows import Row, by_horizon, by_task
 from ..scores import STANDARDISED
-from ..selection import DEFAULT
+from ..selection import Selection
 from ..table import EMPTY, Cell, Table, mean_cells, number, percent
 from ..tables.accuracy import accuracy_table
 from ..tables.latency import latency_tables
-from ..tables.paired import REDUCTION, comparison_table, episode_table, seed_table
+from ..tables.paired import comparison_table, episode_table, seed_table
 from .document import Section
 from .findings import BCS, GRU, Findings, find
 
 ASL = "Seq2Seq+ASL"
+PAPERS_METRICS = Selection(metrics=STANDARDISED)
 
 
 def benchmark_section(findings: Findings, styles: Styles) -> Section:
-    tasks = by_task(findings.groups("benchmark"))
-    tables = [accuracy_table(groups, DEFAULT) for groups in tasks.values()]
+    tasks = by_task(findings.rows("benchmark"))
+    tables = [accuracy_table(rows, PAPERS_METRICS) for rows in tasks.values()]
     horizons = by_horizon(tasks[Task.INVERSE])
     longest = ranking(horizons[max(horizons)], "mse")
     drawn = [charts.error_by_step(longest, "mse", styles)] if longest and max(horizons) > 1 else []
@@ -42,9 +43,9 @@ def benchmark_section(findings: Findings, styles: Styles) -> Section:
 
 
 def seeds_section(findings: Findings, styles: Styles) -> Section:
-    groups = findings.groups("seeds")
-    tables, drawn = [_errors("seeds", "GRU and BCS-GRU over more seeds", groups)], []
-    if pairs := against_bcs(groups):
+    rows = findings.rows("seeds")
+    tables, drawn = [_errors("seeds", "GRU and BCS-GRU over more seeds", rows)], []
+    if pairs := against_bcs(rows):
         longest = max(pairs, key=lambda each: each.baseline.horizon)
         tables += [
             comparison_table("seeds-paired", judge(pairs)),
@@ -64,9 +65,9 @@ def seeds_section(findings: Findings, styles: Styles) -> Section:
 
 
 def ablation_section(findings: Findings, _: Styles) -> Section:
-    groups = findings.groups("ablation")
-    tables = [_errors("ablation", "Ablations", groups)]
-    if pairs := against_bcs(groups):
+    rows = findings.rows("ablation")
+    tables = [_errors("ablation", "Ablations", rows)]
+    if pairs := against_bcs(rows):
         tables.append(comparison_table("ablation-paired", judge(pairs)))
     text = (
         "Unrestricted fusion joins the spectral features to the GRU state before one head. The "
@@ -85,41 +86,39 @@ def efficiency_section(findings: Findings, _: Styles) -> Section:
     return Section("Efficiency", text, latency_tables(results, selection))
 
 
-def against_bcs(groups: Sequence[Row]) -> list[Pair]:
-    """Each other group as the baseline of the BCS-GRU at its horizon, if they share a seed."""
+def against_bcs(rows: Sequence[Row]) -> list[Pair]:
+    """Each other row as the baseline of the BCS-GRU at its horizon, if they share a seed."""
     pairs = [
         Pair(other, own, "mse")
-        for own in groups
-        for other in groups
+        for own in rows
+        for other in rows
         if own.label == BCS and other is not own and other.horizon == own.horizon
     ]
     return [each for each in pairs if each.seeds]
 
 
 def error_columns(
-    groups: Sequence[Row], digits: int | None = None, ranked: bool = True
+    rows: Sequence[Row], digits: int | None = None, ranked: bool = True
 ) -> list[list[Cell]]:
-    """MSE, MAE and P95, each with a cell for each group."""
-    return [mean_cells([each.values(m) for each in groups], digits, ranked) for m in STANDARDISED]
+    """MSE, MAE and P95, each with a cell for each row."""
+    return [mean_cells([each.values(m) for each in rows], digits, ranked) for m in STANDARDISED]
 
 
-def _errors(name: str, title: str, groups: Sequence[Row]) -> Table:
-    return replace(accuracy_table(groups, DEFAULT), name=name, title=f"{title}: {subject(groups)}")
+def _errors(name: str, title: str, rows: Sequence[Row]) -> Table:
+    return replace(
+        accuracy_table(rows, PAPERS_METRICS), name=name, title=f"{title}: {subject(rows)}"
+    )
 
 
 def _longest_table(ranked: Sequence[Row]) -> Table:
-    own, rows = find(ranked, BCS), []
+    own, lines = find(ranked, BCS), []
     for each, *errors in zip(ranked, *error_columns(ranked), strict=True):
         pairs = [Pair(each, own, metric) for metric in STANDARDISED]
         gains = [percent(p.reduction) if p.seeds and each is not own else EMPTY for p in pairs]
         parameters = each.runs[0].record.parameters
-        rows.append((Cell(each.label), number(parameters), *errors, *gains))
+        lines.append((Cell(each.label), number(parameters or None), *errors, *gains))
     names = [each.upper() for each in STANDARDISED]
-    caption = sentences(
-        "Standardised units; mean ± sample standard deviation over seeds.",
-        f"Δ is the reduction with BCS-GRU as the candidate. {REDUCTION}",
-        conditions(ranked),
-    )
+    caption = "Δ is the reduction by BCS-GRU, positive where it is better."
     header = ("Model", "Params", *names, *(f"Δ {each}" for each in names))
     title = f"The models at H = {own.horizon}: {subject(ranked)}"
-    return Table("longest", title, caption, header, tuple(rows))
+    return Table("longest", title, caption, header, tuple(lines), note=conditions(ranked))

@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from ...protocols.record import Diagnosis
 from ..stats.paired import reduction
 from ..table import Cell, Table, number, percent, span
-from .charts import channels_of, correction_by_step, decomposed_forecast, modulation_maps, whose
 from .document import Section
+from .measurements import Diagnosis
+from .study_charts import (
+    channels_of,
+    correction_by_step,
+    decomposed_forecast,
+    modulation_maps,
+    whose,
+)
 
 STEPS_SHOWN = 5
 
@@ -38,9 +44,9 @@ def _summary(diagnosis: Diagnosis) -> Table:
         "Range of the correction": between(*diagnosis.correction_range),
         "Range of the alignment": between(*diagnosis.alignment.flat),
     }
-    rows = tuple((Cell(name), value) for name, value in values.items())
+    lines = tuple((Cell(name), value) for name, value in values.items())
     title, caption = f"Decomposition, {whose(diagnosis)}", "All test windows, standardised units."
-    return Table("diagnostics", title, caption, ("Quantity", "Value"), rows)
+    return Table("diagnostics", title, caption, ("Quantity", "Value"), lines)
 
 
 def _by_step(diagnosis: Diagnosis) -> Table:
@@ -52,7 +58,7 @@ def _by_step(diagnosis: Diagnosis) -> Table:
         "Alignment": diagnosis.alignment,
     }
     shown = np.linspace(0, len(diagnosis.scale), STEPS_SHOWN).round().clip(min=1)
-    rows = tuple(
+    lines = tuple(
         (
             Cell(channel.name),
             number(step, "d"),
@@ -61,9 +67,9 @@ def _by_step(diagnosis: Diagnosis) -> Table:
         for index, channel in enumerate(channels_of(diagnosis))
         for step in sorted(set(map(int, shown)))
     )
-    caption = (
+    note = (
         "The ratio is the mean absolute correction over the mean absolute base. The alignment is "
         "the cosine, over test windows, between the correction and the target minus the base."
     )
     title, header = f"The correction by step, {whose(diagnosis)}", ("Channel", "Step", *grids)
-    return Table("diagnostics-steps", title, caption, header, rows, grouped=True)
+    return Table("diagnostics-steps", title, "Standardised units.", header, lines, True, note)

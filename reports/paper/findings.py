@@ -1,15 +1,18 @@
-"""All that one command's studies found, and its runs as groups that can be paired."""
+"""All that one command's studies found, and its runs as rows that can be paired."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast, get_args
 
-from ...protocols.record import Diagnosis, ForceErrors, Judge, Latency, Plan, Results
+from ...protocols.record import Latency, Plan, Results, Run, Task
 from ..rows import Row
 from ..selection import Selection, select
+from .measurements import Diagnosis, ForceErrors, Scorer
 
 GRU, BCS = "GRU", "BCS-GRU"
 PRETRAINED, ORACLE = "Pretrained", "Oracle"
+# A model counts as better than the mean if its MSE is lower by more than this share.
+LEARNED = 0.05
 
 
 def condition_label(force_weight: float, smoothness_weight: float) -> str:
@@ -19,7 +22,7 @@ def condition_label(force_weight: float, smoothness_weight: float) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Forces:
-    errors: Mapping[Judge, Mapping[str, ForceErrors]]  # by run; a surrogate stands for the oracle
+    errors: Mapping[Scorer, Mapping[str, ForceErrors]]  # by run; a surrogate stands for the oracle
     principal: str  # labels
     control: str
 
@@ -28,6 +31,7 @@ class Forces:
 class Findings:
     results: Results
     plans: Mapping[str, Plan]  # by study
+    mean_mse: Mapping[tuple[Task, int], float]  # of the training mean, by task and horizon
     forces: Forces | None = None
     diagnosis: Diagnosis | None = None
     latencies: Sequence[Latency] = ()
@@ -36,6 +40,18 @@ class Findings:
     def plan(self) -> Plan:
         """Any one: they share their command, data and protocol."""
         return next(iter(self.plans.values()))
+
+    def learned(self, *runs: Run) -> bool:
+        """Whether each is better than the mean at its own task, so that it can bear on a claim."""
+        return all(
+            each.metrics.overall.mse < (1 - LEARNED) * self.mean_mse[each.task, each.horizon]
+            for each in (run.record for run in runs)
+            if each.metrics
+        )
+
+    @property
+    def surrogates_learned(self) -> bool:
+        return self.learned(*find(self.planned("consistency"), GRU).runs)
 
     def selection(self, study: str) -> Selection:
         plan = self.plans[study]
@@ -49,21 +65,21 @@ class Findings:
         selections = (replace(self.selection(study), setup=setup) for setup in setups)
         return [row for each in selections for row in select(self.results, each)]
 
-    def groups(self, source: str) -> list[Row]:
-        """A study's; "kinematics" for the fine-tuning conditions; or a judge's force errors."""
-        if source in get_args(Judge):
-            return self._judged(cast(Judge, source))
+    def rows(self, source: str) -> list[Row]:
+        """A study's; "kinematics" for the fine-tuning conditions; or a scorer's force errors."""
+        if source in get_args(Scorer):
+            return self._scored(cast(Scorer, source))
         if source != "kinematics":
             return self.planned(source)
         inverse = [each for each in self.planned("consistency") if each.task == "inverse"]
         return [replace(each, label=PRETRAINED) if each.label == BCS else each for each in inverse]
 
-    def _judged(self, judge: Judge) -> list[Row]:
-        if not (errors := self.forces and self.forces.errors.get(judge)):
+    def _scored(self, scorer: Scorer) -> list[Row]:
+        if not (errors := self.forces and self.forces.errors.get(scorer)):
             return []
         oracles = [replace(g, label=ORACLE) for g in self.planned("consistency") if g.label == GRU]
-        return [replace(each, errors=errors) for each in self.groups("kinematics") + oracles]
+        return [replace(each, errors=errors) for each in self.rows("kinematics") + oracles]
 
 
-def find(groups: Sequence[Row], label: str) -> Row:
-    return next(each for each in groups if each.label == label)
+def find(rows: Sequence[Row], label: str) -> Row:
+    return next(each for each in rows if each.label == label)

@@ -37,7 +37,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Figure:
+class PublishedValue:
     figure: str
     value: float
     spread: float | None = None
@@ -56,7 +56,7 @@ class Figure:
 class Published:
     citation: str
     claims: dict[str, tuple[Claim, ...]]  # by study
-    figures: dict[str, tuple[Figure, ...]]
+    figures: dict[str, tuple[PublishedValue, ...]]
 
 
 @cache
@@ -65,11 +65,9 @@ def published() -> Published:
     return TypeAdapter(Published).validate_python(yaml.safe_load(text))
 
 
-def pick(
-    groups: Sequence[Row], label: str, task: Task, horizon: int, seed: int | None
-) -> Row | None:
-    """The group that was asked for, with only `seed` if one is given."""
-    for each in groups:
+def pick(rows: Sequence[Row], label: str, task: Task, horizon: int, seed: int | None) -> Row | None:
+    """The row that was asked for, with only `seed` if one is given."""
+    for each in rows:
         own = each if seed is None else each.only(seed)
         if (each.label, each.task, each.horizon) == (label, task, horizon) and own.planned:
             return own
@@ -78,7 +76,7 @@ def pick(
 
 def figures_table(findings: Findings) -> Table:
     """Ours appear only on the data that the published figures come from."""
-    data, rows = findings.plan.data, []
+    data, lines = findings.plan.data, []
     comparable = data.kind == "paper"
     figures = published().figures
     for study, each in [(s, each) for s in findings.plans for each in figures.get(s, ())]:
@@ -88,7 +86,7 @@ def figures_table(findings: Findings) -> Table:
         if comparable:
             (ours,) = mean_cells([_ours(each, findings, study)], digits=3)
             row += [ours, EMPTY if ours.value is None else number(ours.value - each.value, "+.3f")]
-        rows.append(tuple(row))
+        lines.append(tuple(row))
     caption = sentences(
         "Standardised units, on the measured wing data.",
         f"Ours are under the protocol {findings.plan.protocol}."
@@ -97,14 +95,14 @@ def figures_table(findings: Findings) -> Table:
         "compared with these.",
     )
     header = ("Figure", "Published", *(("Ours", "Difference") if comparable else ()))
-    return Table("published", "Published figures", caption, header, tuple(rows))
+    return Table("published", "Published figures", caption, header, tuple(lines))
 
 
-def _ours(figure: Figure, findings: Findings, study: str) -> list[float]:
+def _ours(figure: PublishedValue, findings: Findings, study: str) -> list[float]:
     if not (figure.grid or figure.bound):
-        groups = findings.groups(figure.source or study)
-        group = pick(groups, figure.label, figure.task, figure.horizon, figure.seed)
-        return group.values(figure.metric) if group else []
+        rows = findings.rows(figure.source or study)
+        row = pick(rows, figure.label, figure.task, figure.horizon, figure.seed)
+        return row.values(figure.metric) if row else []
     diagnosis = findings.diagnosis
     if not diagnosis or diagnosis.run.record.horizon != figure.horizon:
         return []

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from flapbench.benchmark import load
-from flapbench.benchmark.check import Problem, check_model
+from flapbench.benchmark.check import SmallProblem, check_model
 from flapbench.benchmark.training.objective import Objective, errors
 from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape
@@ -38,7 +38,7 @@ def windows_by_hand(record):
 @every_model
 def test_it_meets_the_contract_and_learns(name):
     """Shapes, gradients, batch neighbours and slots, seeding, saving, resuming and learning."""
-    problem = Problem(adapters[name], overrides={"history": 40})
+    problem = SmallProblem(adapters[name], overrides={"history": 40})
     assert [each for each in check_model(problem) if each[1]] == []
 
 

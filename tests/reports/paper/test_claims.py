@@ -1,21 +1,25 @@
 """Verdicts on the published claims, from synthetic results whose truth is known."""
 
+import re
+from dataclasses import replace
+
 import pytest
 
-from flapbench.reports.paper import Findings
-from flapbench.reports.paper.checks import CHECKS
+from flapbench.reports.paper import Findings, ForceErrors, Forces, paper_document
 from flapbench.reports.paper.claims import claims_table
+from flapbench.reports.paper.direct_claims import CHECKS
 from flapbench.reports.paper.published import figures_table, published
 
-from .factory import DATA, LEVELS, MACHINE, latency_of, make_run, results_of, sweep, texts
+from ..factory import DATA, LEVELS, MACHINE, latency_of, make_run, results_of, sweep, texts
 
 ADDED = ("TCN", "TimesNet", "iTransformer", "PatchTST", "DLinear", "NLinear")
 FAILS = "doesn’t hold"
 
 
-def findings_of(runs, study="benchmark", latencies=(), **absent):
+def findings_of(runs, study="benchmark", latencies=(), mean=1.0, **absent):
     results = results_of(runs, **absent)
-    return Findings(results, {study: results.plans[0]}, latencies=latencies)
+    means = {(run.record.task, run.record.horizon): mean for run in runs}
+    return Findings(results, {study: results.plans[0]}, means, latencies=latencies)
 
 
 def verdicts(*arguments, **options):
@@ -41,6 +45,37 @@ def rivals(ratio, seeds=(42, 1024, 2048), **options):
 )
 def test_a_paired_claim(ratio, options, verdict):
     assert verdicts(rivals(ratio, **options))["H = 32: MSE below GRU’s"] == verdict
+
+
+@pytest.mark.parametrize("ratio", [0.7, 1.4])
+@pytest.mark.parametrize("mean", [0.05, 0.1])
+def test_nothing_is_decided_by_a_model_that_is_no_better_than_the_mean(ratio, mean):
+    assert set(verdicts(rivals(ratio), mean=mean).values()) == {"undecided", "not tested"}
+
+
+@pytest.mark.parametrize(("surrogate", "verdict"), [(0.1, "holds"), (4.0, "undecided")])
+def test_nothing_is_decided_under_a_surrogate_that_is_no_better(surrogate, verdict):
+    options = {"horizons": [1], "seeds": range(3), "episodes": 30, "noise": 0.01}
+    levels = {"λF = 0": 0.2, "λF = 0.05": 0.1}
+    runs = [run for label in levels for run in sweep([label], level=levels[label], **options)]
+    runs += sweep(["GRU"], level=surrogate, tasks=["forward"], **options)
+    scored = {
+        run.record.name: ForceErrors(scores=run.record.metrics, episodes=run.details.episodes)
+        for run in runs
+    }
+    forces = Forces({"surrogate": scored, "standalone": scored}, "λF = 0.05", "λF = 0")
+    findings = replace(findings_of(runs, "consistency"), forces=forces)
+    found = {row[1]: row[-1] for row in texts(claims_table(findings))}
+    assert found["λF = 0.05: force MSE below the control’s"] == verdict
+    assert found["λF = 0.05: kinematic MSE below the control’s"] == verdict
+
+
+def test_the_document_opens_with_its_findings():
+    runs = rivals(0.7, data=DATA.model_copy(update={"kind": "unverified"}))
+    findings, standing, _ = paper_document(findings_of(runs)).paragraphs
+    assert "The lowest MSE is that of BCS-GRU on the inverse task at H = 32." in findings
+    assert float(re.search(r"inverse MSE is (.+?)%", findings)[1]) == pytest.approx(30, abs=2)
+    assert "not a reproduction" in standing
 
 
 def test_failed_runs_decide_nothing():
@@ -93,7 +128,7 @@ def test_a_claim_of_many_parts_holds_if_each_does_at_its_own_level():
     ("device", "noisy", "verdict"),
     [("cuda", (), FAILS), ("cuda", ["GRU"], "undecided"), ("cpu", (), "undecided")],
 )
-def test_only_a_quiet_card_decides_a_timing(device, noisy, verdict):
+def test_only_a_quiet_gpu_decides_a_timing(device, noisy, verdict):
     runs = rivals(1, [42])
     timed = latency_of(runs, noisy)  # BCS-GRU takes 40% longer
     timed = timed.model_copy(update={"machine": MACHINE.model_copy(update={"device": device})})
@@ -102,7 +137,7 @@ def test_only_a_quiet_card_decides_a_timing(device, noisy, verdict):
     assert found["GPU, batch 512: throughput near GRU’s"] == verdict
 
 
-@pytest.mark.parametrize("kind", ["paper", "simulated", "recorded"])
+@pytest.mark.parametrize("kind", ["paper", "simulated", "unverified", "recorded"])
 def test_absolute_figures_are_compared_on_the_papers_data_alone(kind):
     findings = findings_of(rivals(0.9, data=DATA.model_copy(update={"kind": kind})))
     figures = figures_table(findings)
@@ -110,7 +145,7 @@ def test_absolute_figures_are_compared_on_the_papers_data_alone(kind):
         assert ("not a reproduction" in table.caption) == (kind != "paper")
     _, paper, *ours = figures.rows[0]
     assert paper.text == "0.072 ± 0.011"
-    errors = findings.groups("benchmark")[1].values("mse")
+    errors = findings.rows("benchmark")[1].values("mse")
     expected = [sum(errors) / 3, sum(errors) / 3 - 0.072] if kind == "paper" else []
     assert [each.value for each in ours] == pytest.approx(expected)
 

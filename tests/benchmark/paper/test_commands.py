@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from scipy.io import savemat
 
 from flapbench.benchmark import load
 from flapbench.benchmark.inference.trained import load_model
@@ -22,8 +21,8 @@ from flapbench.reports.paper.published import published
 from tests.protocols.sources.rig import SHARED, needs_shared
 from tests.support import HERE, outcomes, rig_arrays, run_tiny
 
-from .test_latency import clock  # noqa: F401  (an autouse fixture: nothing is really timed)
-from .wing import simulated_arrays
+from ..test_latency import clock  # noqa: F401  (an autouse fixture: nothing is really timed)
+from ..wing import simulated_arrays
 
 ONE_CONDITION = ["--force-weights", "0.05", "--smoothness-weights", "0"]
 
@@ -49,7 +48,7 @@ def test_the_whole_paper_on_simulated_data(bench, folder):
     tables = {each.stem for each in paper.glob("tables/*.tex")}
     assert tables >= {
         *("claims", "inverse", "forward", "longest", "seeds", "seeds-each", "episodes-mse"),
-        *("ablation", "consistency", "consistency-judges", "oracle", "diagnostics", "published"),
+        *("ablation", "consistency", "consistency-scorers", "oracle", "diagnostics", "published"),
     }
     assert any("latency" in each for each in tables)
     for name in tables:
@@ -59,7 +58,9 @@ def test_the_whole_paper_on_simulated_data(bench, folder):
     assert len(figures) == 8
     assert all(f"figures/{name}.png" in markdown and name in latex for name in figures)
     assert "This is not a reproduction" in markdown
-    assert "Simulator" in rows("paper", "consistency-judges")[0]
+    assert markdown.splitlines()[2].startswith("Verdicts on 46 published claims")
+    assert done.out.splitlines()[2].startswith("Verdicts on 46 published claims")
+    assert "Simulator" in rows("paper", "consistency-scorers")[0]
     assert "Ours" not in rows("paper", "published")[0]
 
     claims = {row["Claim"]: row["Verdict"] for row in rows("paper", "claims")}
@@ -88,9 +89,9 @@ def test_an_interrupted_study_ends_as_an_uninterrupted_one(bench, folder, monkey
 
     add = Store.add
 
-    def add_until_fine_tuning(store, finished):
-        add(store, finished)
-        if finished.record.finetune:
+    def add_until_fine_tuning(store, finished, replaces):
+        add(store, finished, replaces)
+        if finished.record.objective:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
@@ -100,8 +101,8 @@ def test_an_interrupted_study_ends_as_an_uninterrupted_one(bench, folder, monkey
     resumed = bench(*command)
     assert (resumed.code, resumed.out) == (0, whole.out)
     assert outcomes("results") == outcomes("whole")
-    # A rig of two angles and three loads, which the simulator cannot judge.
-    assert [*rows("consistency", "consistency-judges")[0]][-2:] == ["Own surrogate", "Forward TCN"]
+    # A rig of two angles and three loads, which the simulator cannot score.
+    assert [*rows("consistency", "consistency-scorers")[0]][-2:] == ["Own surrogate", "Forward TCN"]
     assert "The data is not the paper’s" in Path("whole/studies/consistency/document.md").read_text(
         "utf-8"
     )
@@ -120,23 +121,61 @@ def test_a_failed_surrogate_is_shown_and_nothing_is_tuned_against_it(bench, fold
     assert {row["Verdict"] for row in rows("consistency", "claims")} <= {"undecided", "not tested"}
 
 
+def test_under_auto_there_is_one_split_and_fine_tuning_takes_a_share_of_the_rate_found(
+    bench, folder
+):
+    Path("tiny.yaml").write_text("base: auto\n" + Path("tiny.yaml").read_text())
+    command = ["consistency", *HERE, *ONE_CONDITION, "--seeds", "1,2"]
+    assert bench(*command).code == 0
+    runs = {name: run.record for name, run in stored().items()}
+    tuned = [each for each in runs.values() if each.parents]
+    assert len(tuned) == 4 and not any(each.fold for each in runs.values())
+    for each in tuned:
+        found = runs[each.parents[0]].found["learning_rate"]
+        assert (each.train.schedule, each.train.learning_rate) == ("fixed", 0.1 * found)
+    assert "Seeds" not in rows("consistency", "consistency")[0]  # no row lacks a seed
+    assert "0 to train" in bench(*command, "--dry-run").out
+
+
+def test_models_that_cannot_beat_the_mean_decide_no_claim(bench, folder):
+    arrays = rig_arrays(20)
+    noise = {
+        name: np.random.default_rng(len(name)).normal(size=a.shape) for name, a in arrays.items()
+    }
+    np.savez("rig.npz", **noise)
+    studies = ["--only", "consistency,diagnostics", "--horizons", 4, "--seeds", "1,2"]
+    done = bench("paper", *HERE, *studies)
+    assert "In 19 of 19 runs the model is no better than the mean" in done.out.replace("\n", " ")
+    claims = rows("paper-consistency-diagnostics", "claims")
+    decided = [row["Claim"] for row in claims if row["Verdict"] not in ("undecided", "not tested")]
+    assert decided == [
+        "The oracle has the surrogate’s own error",
+        "Base + correction is the output",
+    ]
+
+
+def test_context_is_refused_by_the_study_that_cannot_use_it(bench, folder):
+    np.savez("rig.npz", **rig_arrays(), context=np.arange(10.0)[:, None])
+    refused = bench("paper", *HERE, "--horizons", 4)
+    assert (refused.code, "without context" in refused.err) == (2, True)
+    assert bench("paper", *HERE, "--horizons", 4, "--only", "diagnostics").code == 0
+
+
 @needs_shared
-@pytest.mark.parametrize("form", ["wing.mat", "pair"])
-def test_both_published_forms(bench, folder, form):
+def test_on_the_measured_kinematics_with_simulated_loads(bench, folder):
     motions = torch.load(SHARED / "flapping-wing" / "kinematics_prssm.pt")
     loads = simulated_arrays(motions.numpy())["loads"]
-    savemat("wing.mat", {"ds_pos": motions.double().numpy(), "ds_y_raw": loads, "simulated": True})
     (folder / "pair").mkdir()
     torch.save(motions, "pair/kinematics_prssm.pt")
     torch.save({"loads": torch.tensor(loads), "simulated": True}, "pair/forces_prssm.pt")
     one = ["--models", "gru", "--horizons", "1", "--seeds", "42"]
     little = ["--set", "train.max_steps=1", "train.validation_windows=8", "split.test=0.002"]
     only = ["--only", "benchmark,consistency"]
-    done = bench("paper", "--data", form, *HERE[2:], *one, *little, *only)
+    done = bench("paper", "--data", "pair", *HERE[2:], *one, *little, *only)
     assert done.code == 0, done.err
     assert "not a reproduction" in done.out
     assert {run.record.data.kind for run in stored().values()} == {"simulated"}
-    *_, oracle = rows("paper-benchmark-consistency", "consistency-judges")
+    *_, oracle = rows("paper-benchmark-consistency", "consistency-scorers")
     assert float(oracle["Simulator"]) == pytest.approx(NOISE_SHARE, rel=0.2)
 
 
@@ -210,6 +249,9 @@ def test_a_diagnosis_is_of_the_runs_own_test_forecasts(bench, folder):
     [
         ("paper --only ablations", "ablation"),
         ("paper --horizons 1,40", "40"),
+        ("paper --folds 3", "a single split"),
+        ("ablate --hold-out speed", "a single split"),
+        ("consistency --data simulated", "one --data"),
         ("consistency --force-weights 0.1,much", "--force-weights"),
         ("consistency --force-weights nan", "--force-weights"),
         ("consistency --smoothness-weights=-1", "--smoothness-weights"),

@@ -5,20 +5,19 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
-from ..metrics import EpisodeErrors, Scores
-from ..schema import Frozen
-from .run import Run
+from ...protocols.record import EpisodeErrors, Run, Scores
 
 Grid = NDArray[np.float64]  # (steps, channels)
 
-# Who turns a state into loads: the surrogate that fine-tuning used, the other seeds' forward GRUs,
+# What turns a state into loads: the surrogate that fine-tuning used, the other seeds' forward GRUs,
 # the forward TCN, the simulator, or that surrogate on an ordinary window of measured states.
-Judge = Literal["surrogate", "other-seeds", "tcn", "physics", "standalone"]
+Scorer = Literal["surrogate", "other-seeds", "tcn", "physics", "standalone"]
 
 
-class ForceErrors(Frozen):
-    """Of the loads that a judge gives for one run's states, on the test episodes."""
+class ForceErrors(BaseModel, frozen=True):
+    """Of the loads that a scorer gives for one run's states, on the test episodes."""
 
     scores: Scores
     episodes: tuple[EpisodeErrors, ...]

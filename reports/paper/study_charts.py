@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.artist import Artist
 
-from ...protocols.record import Channel, Diagnosis
+from ...protocols.record import Channel
 from ..captions import data_name
 from ..comparison import Pair
 from ..figures.charts import MAX_PANELS
 from ..figures.style import Chart, canvas, finish, legible, styled, styles_for, whole_numbers
+from .measurements import Diagnosis
 
 MAX_NAMED = 12  # channels on a heat map's axis
 
@@ -38,7 +39,7 @@ def force_sweep(pairs: Sequence[tuple[str, Pair]], data: str) -> list[Chart]:
     )
     axes.grid(False, axis="x")
     axes.set_ylabel("MSE reduction [%]")
-    caption = "Kinematic MSE, and force MSE under each judge. Bars span the seeds."
+    caption = "Kinematic MSE, and force MSE under each scorer. Bars span the seeds."
     title = f"Fine-tuning against the control: {data}"
     return [finish(figure, "consistency-sweep", title, caption, legend)]
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...protocols.record import Diagnosis, Timing
+from ...protocols.record import Timing
 from ..stats.paired import reduction
 from ..table import number, percent
 from ..tables.latency import timed
-from .charts import channels_of
 from .findings import BCS, GRU, ORACLE, Findings, find
+from .measurements import Diagnosis
+from .study_charts import channels_of
 
 ROUNDING = 1e-5
 MODEST = 0.10  # of GRU's latency or throughput
@@ -17,13 +18,16 @@ LITTLE_MIB = 256
 
 class Answer(NamedTuple):
     ours: str
-    holds: bool | None  # None: undecided
+    holds: bool | None  # None if it is undecided
+
+
+UNLEARNED = Answer("no better than the mean", None)
 
 
 def oracle(findings: Findings) -> Answer | None:
-    if not (piped := findings.groups("surrogate")):
+    if not (piped := findings.rows("surrogate")):
         return None
-    first, second = (find(g, ORACLE).values("mse") for g in (piped, findings.groups("standalone")))
+    first, second = (find(g, ORACLE).values("mse") for g in (piped, findings.rows("standalone")))
     gap = max(abs(reduction(own, through)) for through, own in zip(first, second, strict=True))
     return Answer(f"within {gap:.0e}" if gap else "equal", gap <= ROUNDING)
 
@@ -91,20 +95,31 @@ Check = Callable[[Findings], Answer | None]
 
 
 def _of_diagnosis(check: Callable[[Diagnosis], Answer | None]) -> Check:
-    return lambda findings: check(findings.diagnosis) if findings.diagnosis else None
+    def on_a_model_that_learned(findings: Findings) -> Answer | None:
+        if not (diagnosis := findings.diagnosis):
+            return None
+        found = check(diagnosis)
+        # That the parts add up is arithmetic, whatever the weights.
+        return (
+            UNLEARNED
+            if found and check is not additive and not findings.learned(diagnosis.run)
+            else found
+        )
+
+    return on_a_model_that_learned
 
 
 def _of_timings(check: Callable[[Rivals], Answer]) -> Check:
     """The claims are about a GPU: a CPU's figures are shown, but decide nothing."""
 
     def on_the_best_device(findings: Findings) -> Answer | None:
-        parts = timed(findings.latencies, findings.groups("efficiency"))
+        parts = timed(findings.latencies, findings.rows("efficiency"))
         for part in sorted(parts, key=lambda each: each.latency.machine.device == "cpu"):
             stock = {(g.label, g.horizon): t for t, g in part.timings if g and t.path == "stock"}
             horizons = [h for label, h in stock if label == BCS and (GRU, h) in stock]
             if rivals := [(stock[GRU, each], stock[BCS, each]) for each in horizons]:
-                answer, card = check(rivals), part.latency.machine.device != "cpu"
-                return answer if card else Answer(f"CPU: {answer.ours}", None)
+                answer, gpu = check(rivals), part.latency.machine.device != "cpu"
+                return answer if gpu else Answer(f"CPU: {answer.ours}", None)
         return None
 
     return on_the_best_device

@@ -1,13 +1,13 @@
 """The runs of the forward-consistency study: pretraining first, then fine-tuning."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Self
 
 from torch import nn
 
-from ...models import Shape
+from ...protocols.dataset import Dataset
 from ...protocols.errors import InputError
 from ...protocols.record import Results, RunSpec
 from ...protocols.schema import validate
@@ -17,26 +17,27 @@ from ..inference.trained import load_model
 from ..sweep.jobs import Job
 from ..sweep.sweep import Sweep
 from ..sweep.variants import resolve
-from .fine_tuning import Consistency
+from ..training.setup import build
+from .fine_tuning import FineTuning
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
+class SeedRuns:
     """One seed's runs, all at H = 1."""
 
     pretrained: Job  # the inverse BCS-GRU
     surrogate: Job  # the forward GRU
     tcn: Job  # a forward model that no training sees
-    tuned: Sequence[Job]  # without their parents' weights, so not yet ready to run
+    fine_tuned: Sequence[Job]  # without their parents' weights, so not yet ready to run
 
     @property
-    def first(self) -> list[Job]:
+    def pretraining(self) -> list[Job]:
         return [self.pretrained, self.surrogate, self.tcn]
 
 
 @dataclass(frozen=True, eq=False)
 class ConsistencyStudy:
-    families: Sequence[Family]
+    seeds: Sequence[SeedRuns]
     principal: str  # the label of the condition that the protocol sets
     control: str
 
@@ -52,8 +53,13 @@ class ConsistencyStudy:
         principal = sweep.protocol.finetune
         if not principal.force_weight:
             raise InputError("finetune.force_weight must be above 0: the control always runs")
-        if sweep.protocol.history < 2:
+        if sweep.dataset.history < 2:
             raise InputError("forward consistency needs a history of at least 2 samples")
+        if sweep.dataset.info.context:
+            raise InputError(
+                f"{sweep.dataset.info.name}: forward consistency is defined without context "
+                "channels. Remove `context`, or give `bench paper` the other studies with --only."
+            )
         sweep.dataset.require_windows(2)  # the predicted state, and the load after it
 
         def varied(key: str, value: float) -> FineTuneSettings:
@@ -64,45 +70,51 @@ class ConsistencyStudy:
         conditions = [varied("force_weight", each) for each in weights]
         conditions += [varied("smoothness_weight", each) for each in smoothness_weights]
         inverse, *forward = resolve(["bcs-gru", "gru", "tcn"], sweep.protocol)
-        families = []
+        planned = []
         for pretrained in sweep.jobs([inverse], ["inverse"], [1], seeds, "consistency"):
             seed = [pretrained.spec.seed]
             surrogate, tcn = sweep.jobs(forward, ["forward"], [1], seed, "consistency")
-            tuned = [fine_tuning(pretrained, surrogate, each) for each in dict.fromkeys(conditions)]
-            families.append(Family(pretrained, surrogate, tcn, tuned))
-        return cls(families, _label(principal), _label(conditions[0]))
+            tuned = [
+                _fine_tuning(pretrained, surrogate, each) for each in dict.fromkeys(conditions)
+            ]
+            planned.append(SeedRuns(pretrained, surrogate, tcn, tuned))
+        return cls(planned, _label(principal), _label(conditions[0]))
 
     @property
     def pretraining(self) -> list[Job]:
-        return [job for family in self.families for job in family.first]
+        return [job for runs in self.seeds for job in runs.pretraining]
 
     @property
     def jobs(self) -> list[Job]:
-        return self.pretraining + [job for family in self.families for job in family.tuned]
+        return self.pretraining + [job for runs in self.seeds for job in runs.fine_tuned]
 
     def ready(self, results: Results) -> list[Job]:
         """The fine-tuning of each seed whose parents finished, their checksums checked."""
-        whole = [
-            family
-            for family in self.families
-            if {family.pretrained.spec.name, family.surrogate.spec.name} <= results.runs.keys()
-        ]
-        return _with_parents(whole, lambda job: load_model(results.runs[job.spec.name]))
+        jobs = []
+        for each in self.seeds:
+            parents = [results.runs.get(job.spec.name) for job in (each.pretrained, each.surrogate)]
+            if parents[0] and parents[1]:
+                models = load_model(parents[0]), load_model(parents[1])
+                jobs += [_continuing(job, parents[0].record, *models) for job in each.fine_tuned]
+        return jobs
 
-    def for_timing(self) -> list[Job]:
+    def for_timing(self, dataset: Dataset) -> list[Job]:
         """Fine-tuning from untrained parents, to estimate its time. Never to be executed."""
-        return _with_parents(
-            self.families,
-            lambda job: job.adapter.build(_shape(job.spec), job.spec.hyperparameters),
-        )
+        first, scalers = self.seeds[0], dataset.scalers(dataset.splits[0])
+        models = [build(job.adapter, job.spec, scalers).model for job in first.pretraining[:2]]
+        return [
+            _continuing(job, each.pretrained.spec, *models)
+            for each in self.seeds
+            for job in each.fine_tuned
+        ]
 
 
-def fine_tuning(pretrained: Job, surrogate: Job, settings: FineTuneSettings) -> Job:
+def _fine_tuning(pretrained: Job, surrogate: Job, settings: FineTuneSettings) -> Job:
     train = pretrained.spec.train
-    assert train.learning_rate is not None
     budget = {
+        "schedule": "fixed",
         "max_steps": min(settings.steps, train.max_steps or settings.steps),
-        "learning_rate": train.learning_rate * settings.rate_factor,
+        "learning_rate": _rate(pretrained.spec, settings.rate_factor),
     }
     spec = pretrained.spec.changed(
         train=train.model_copy(update=budget),
@@ -112,24 +124,17 @@ def fine_tuning(pretrained: Job, surrogate: Job, settings: FineTuneSettings) -> 
     return replace(pretrained, spec=spec, label=_label(settings))
 
 
-def _with_parents(families: Iterable[Family], model_of: Callable[[Job], nn.Module]) -> list[Job]:
-    once = cache(model_of)
-    return [
-        replace(
-            job,
-            objective=partial(
-                Consistency.continuing, once(family.pretrained), once(family.surrogate)
-            ),
-        )
-        for family in families
-        for job in family.tuned
-    ]
+def _continuing(job: Job, parent: RunSpec, pretrained: nn.Module, surrogate: nn.Module) -> Job:
+    """A rate that pretraining found is known only now. It is no part of the job's identity."""
+    rate = _rate(parent, FineTuneSettings.model_validate(job.spec.objective).rate_factor)
+    train = job.spec.train.model_copy(update={"learning_rate": rate})
+    objective = partial(FineTuning.continuing, pretrained, surrogate)
+    return replace(job, spec=job.spec.model_copy(update={"train": train}), objective=objective)
 
 
-def _shape(spec: RunSpec) -> Shape:
-    return Shape(
-        spec.history, len(spec.task.inputs(spec.data)), 1, len(spec.task.targets(spec.data))
-    )
+def _rate(pretrained: RunSpec, factor: float) -> float:
+    assert pretrained.train.learning_rate is not None
+    return pretrained.train.learning_rate * factor
 
 
 def _label(settings: FineTuneSettings) -> str:
