@@ -43,6 +43,9 @@ class DataInfo(Frozen):
     loads: tuple[Channel, ...]
     context: tuple[Channel, ...] = ()  # inputs of every task, and never targets
     rate_hz: float | None = None
+    # The slowest of the files' clocks, and of those that were filtered to be joined with another.
+    recorded_hz: float | None = None
+    joined_hz: float | None = None
     # The YAML description, if any, so that a new recording can be read as these were.
     description: dict[str, Any] | None = None
     # The catalogue's name for this data, if its files passed the catalogue's checksums.

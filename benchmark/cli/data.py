@@ -23,7 +23,7 @@ def show(
     Parameters
     ----------
     data
-        `simulated`, a fetched data set's name, or a path.
+        `simulated`, a fetched data set's name, a path, or `loader.py:function`.
     protocol
         `quick`, `standard`, `paper` or a YAML file; it decides the history and the split.
     horizons

@@ -1,6 +1,7 @@
 """Which reader a source needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,24 +9,29 @@ import numpy as np
 
 from ..episodes import Channel, DataInfo, Episodes, Samples
 from ..errors import InputError, unknown
-from ..schema import validate
 from . import arrays
 from .catalogue.entry import entries
-from .description import YAML_SUFFIXES, Description, Undescribed, folded
+from .description import YAML_SUFFIXES, Undescribed, folded
 from .formats.array_files import ARRAY_SUFFIXES
+from .function import SPEC, from_function, from_spec
 from .recording import Recording, check_rate, only
 from .wing import KINEMATICS
 
-Source = str | Path | Mapping[str, Any]
+Source = str | Path | Mapping[str, Any] | Callable[[], Any]
 _NEEDS = "recordings need a YAML description, and `bench data show` prints one to edit"
 
 
 def load_data(source: Source) -> Episodes:
-    """Episodes from a name, a path, or a mapping of `kinematics` and `loads` to arrays."""
+    """Episodes from a name, a path, a function, or a mapping of arrays."""
     if isinstance(source, Mapping):
         return arrays.from_mapping(source)
+    if callable(source):
+        title = getattr(source, "__name__", "function").strip("<>")
+        return from_function(source, title, title)
     if not isinstance(source, str | Path):
-        raise InputError("data: give a name, a path, or {'kinematics': arrays, 'loads': arrays}")
+        raise InputError("data: give a name, a path, a function, or {'kinematics': q, 'loads': f}")
+    if spec := SPEC.fullmatch(str(source)):
+        return from_spec(Path(spec[1]).expanduser(), spec[2])
     name = source.casefold() if isinstance(source, str) else None
     if name == "simulated":
         from ..simulator import simulated_episodes
@@ -74,9 +80,7 @@ def read_recording(
 
     if path.suffix.lower() in ARRAY_SUFFIXES and (found := _arrays(path, info, channels)):
         return arranged(*found, channels, tags, str(path))
-    plain = {g: [each.name for each in getattr(info, g)] for g in arrays.GROUPS} | {"files": "*"}
-    described = validate(Description, info.description or plain, info.name)
-    return read_like(path, described, info, channels, tags)
+    return read_like(path, info, channels, tags)
 
 
 def read_kinematics(path: Path) -> list[Samples]:
@@ -113,14 +117,15 @@ def _arrays(
         names = [each.name for each in getattr(info, group) if not each.tag]
         # Names that have nothing in common are two people's labels, and only the order is left.
         if len(own) == samples.shape[1] and {*map(folded, own)} & {*map(folded, names)}:
-            from .tables.header import position
+            from .tables.names import position
 
             samples = samples[:, [position(name, own, path) for name in names]]
         groups.append(samples)
         columns += names
     if len({len(each) for each in groups}) > 1:
         raise InputError(f"{path}: the arrays differ in length")
-    return arrays.as_recording(np.hstack(groups), columns, str(path)), columns
+    recording = arrays.as_recording(np.hstack(groups), columns, str(path))
+    return replace(recording, recorded_hz=rate_hz), columns
 
 
 def _entry(folder: Path) -> Path:

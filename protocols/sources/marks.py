@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..episodes import Samples
 from ..errors import InputError, unknown
+from .description import Unsettled
 from .recording import INFINITE
 
+Float = TypeVar("Float", bound=np.floating[Any])
 Values = NDArray[np.float64]
 _ENDS = 32  # how many of a recording's lowest and highest values are looked at
 _FAR = 1000  # times the reach of the other values
@@ -19,7 +22,7 @@ _CODE = re.compile(
 )
 
 
-def as_missing(values: Samples, codes: Iterable[float]) -> Samples:
+def as_missing(values: NDArray[Float], codes: Iterable[float]) -> NDArray[Float]:
     """NaN in place of each code, even if float32 has rounded it."""
     for code in codes:
         values = np.where(np.isclose(values, code, rtol=1e-7, atol=0), np.nan, values)
@@ -73,10 +76,11 @@ class Marks:
         marks = [(name, mark) for name, mark in self._places if mark in found[name]]
         codes = list(dict.fromkeys(_shown(mark) for _, mark in marks))
         for name, mark in marks[:1]:
-            raise InputError(
-                f"{self._places[name, mark]}, column '{name}': {_shown(mark)} lies far from all "
-                "other values, like an overload mark or a logger's code. If it means no reading, "
-                f"set `missing: [{', '.join(codes[:8])}]`; if it is true, `keep_outliers: [{name}]`"
+            raise Unsettled(
+                f"{self._places[name, mark]}, column '{name}': {_shown(mark)} lies far from "
+                "the rest, like an overload mark or a logger's code. If it means no reading, "
+                f"set `missing: [{', '.join(codes[:8])}]`; if true, `keep_outliers: [{name}]`",
+                missing=codes,
             )
 
 
@@ -87,7 +91,7 @@ def _marks(distinct: Values) -> list[float]:
         is_code[index] = _is_code(distinct[index])
     codes, others = distinct[is_code], distinct[~is_code]
     if not len(others):
-        return list(codes.tolist())
+        return list(codes.tolist()) if len(codes) == 1 else []
     # An impact passes through the values in between, or else each one has a size of its own.
     distance = np.abs(others - np.median(others))
     reach = np.sort(distance)[len(others) // 2 :]
@@ -98,14 +102,15 @@ def _marks(distinct: Values) -> list[float]:
         if lone or distance[beyond].min() > max(_FAR**2 * edge, 1e9):
             far |= beyond
     if len(usual := others[~far]):
-        codes = codes[np.maximum(usual[0] - codes, codes - usual[-1]) > np.ptp(usual)]
+        gaps = np.maximum(usual[0] - codes, codes - usual[-1])
+        codes = codes[gaps > max(np.ptp(usual), np.abs(usual).max() / 2)]
     return [*codes.tolist(), *others[far].tolist()]
 
 
 def _is_code(value: float) -> bool:
     digits = f"{abs(value):.6e}".partition("e")[0].replace(".", "").rstrip("0")
     if digits in ("1", "99"):  # such round numbers are ordinary unless negative or huge
-        return value >= 1e6 or value <= (-99 if digits == "99" else -1000)
+        return value >= 1e9 or value <= (-99 if digits == "99" else -1000)
     return abs(value) > 99 and bool(_CODE.fullmatch(digits))
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tabulate import tabulate
 
-from ..episodes import DataInfo, Episode, Episodes, Samples, Split
+from ..episodes import DataInfo, Episode, Episodes, Split
 from ..errors import InputError
 from ..partition import count_windows
 from .collect import listed
@@ -17,6 +18,7 @@ _KINDS = {
     "recorded": "recorded",
     "unverified": "the measured wing’s kinematics, with unverified loads",
 }
+_CLOSE_UP = 160  # samples
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -30,10 +32,11 @@ def summary(data: Episodes) -> str:
         ("episodes", f"{len(lengths)}, of {samples} samples"),
         ("rate", f"{info.rate_hz:g} Hz" if info.rate_hz else "not given"),
         ("dropouts", f"{dropouts}, in {listed(broken, 4)}" if broken else "none"),
+        *(("tag", f"{tag}: {listed(sorted({*own.values()}))}") for tag, own in info.tags.items()),
         *(("note", note) for note in data.notes),
     ]
-    values = np.concatenate([_samples(each) for each in data.items], dtype=np.float64)
-    groups = [("kinematics", c) for c in info.kinematics] + [("loads", c) for c in info.loads]
+    values = np.concatenate([each.samples for each in data.items], dtype=np.float64)
+    groups = [(g, c) for g in ("kinematics", "loads", "context") for c in getattr(info, g)]
     channels = [
         (c.name, group, c.unit, *(f"{f(column):.6g}" for f in (np.min, np.max, np.mean, np.std)))
         for (group, c), column in zip(groups, values.T, strict=True)
@@ -62,7 +65,7 @@ def sketch(info: DataInfo, episode: Episode, width: int) -> str:
     labels = _labels(info)
     margin = max(map(len, labels))
     lines = [f"episode {episode.id}"]
-    parts = np.array_split(_samples(episode), min(max(width - margin - 4, 10), len(episode.loads)))
+    parts = np.array_split(episode.samples, min(max(width - margin - 4, 10), len(episode.loads)))
     means = np.array([part.mean(axis=0, dtype=np.float64) for part in parts])
     for label, column in zip(labels, means.T, strict=True):
         levels = np.rint((column - column.min()) / (np.ptp(column) or 1) * (len(_BARS) - 1))
@@ -71,20 +74,21 @@ def sketch(info: DataInfo, episode: Episode, width: int) -> str:
 
 
 def draw(info: DataInfo, episodes: Sequence[Episode], path: Path) -> None:
-    """A panel for each channel and episode, with a dashed line at each dropout."""
+    """A panel for each channel and episode, with a dashed line at each dropout, and a close-up."""
     from matplotlib.figure import Figure
 
     labels = _labels(info)
-    figure = Figure(figsize=(4.5 * len(episodes), 1 + 1.2 * len(labels)), layout="constrained")
-    panels = figure.subplots(len(labels), len(episodes), sharex="col", squeeze=False)
+    figure = Figure(figsize=(4.5 * len(episodes), 3 + 1.2 * len(labels)), layout="constrained")
+    heights = [*(1 for _ in labels), 1.6]
+    panels = figure.subplots(len(heights), len(episodes), squeeze=False, height_ratios=heights)
     for episode, column in zip(episodes, panels.T, strict=True):
-        for panel, values in zip(column, _samples(episode).T, strict=True):
+        for panel, values in zip(column[:-1], episode.samples.T, strict=True):
             panel.plot(values, linewidth=0.7)
             for cut in episode.cuts[:200]:
                 panel.axvline(cut, color="tab:red", linestyle="--", linewidth=0.7)
+        _close_up(column[-1], info, episode)
         column[0].set_title(f"episode {episode.id}", parse_math=False)
-        column[-1].set_xlabel("sample")
-    for panel, label in zip(panels[:, 0], labels, strict=True):
+    for panel, label in zip(panels[:, 0], [*labels, "standardised"], strict=True):
         panel.set_ylabel(label, parse_math=False)
     figure.suptitle(_title(info), parse_math=False)
     try:
@@ -93,16 +97,31 @@ def draw(info: DataInfo, episodes: Sequence[Episode], path: Path) -> None:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
+def _close_up(panel: Any, info: DataInfo, episode: Episode) -> None:
+    """The most closely related motion and load on one axis, where a wrong offset shows."""
+    values = np.hstack([episode.kinematics, episode.loads]).astype(np.float64)
+    values = (values - values.mean(axis=0)) / np.where(values.std(axis=0), values.std(axis=0), 1)
+    motions, loads = np.hsplit(values, [len(info.kinematics)])
+    related = np.abs(motions.T @ loads)
+    motion, load = np.unravel_index(related.argmax(), related.shape)
+    sharpest = int(np.abs(np.diff(loads[:, load], prepend=loads[0, load])).argmax())
+    shown = np.arange(len(values))[max(sharpest - _CLOSE_UP // 2, 0) :][:_CLOSE_UP]
+    for column in (motion, len(info.kinematics) + load):
+        name = info.channels[column].name.replace("$", r"\$")
+        panel.plot(
+            shown / (info.rate_hz or 1), values[shown, column], linewidth=0.9, label=f" {name}"
+        )
+    panel.legend(fontsize="small")
+    panel.set_title("above: by sample; below: around the sharpest change of load", fontsize="small")
+    panel.set_xlabel("seconds" if info.rate_hz else "sample")
+
+
 def _title(info: DataInfo) -> str:
     return info.name if info.name == info.kind else f"{info.name} ({_KINDS[info.kind]})"
 
 
-def _samples(episode: Episode) -> Samples:
-    return np.hstack([episode.kinematics, episode.loads])
-
-
 def _labels(info: DataInfo) -> list[str]:
-    return [c.name + (f" [{c.unit}]" if c.unit else "") for c in (*info.kinematics, *info.loads)]
+    return [c.name + (f" [{c.unit}]" if c.unit else "") for c in info.channels]
 
 
 def _table(rows: Sequence[Sequence[str]], headers: Sequence[str], texts: int) -> str:

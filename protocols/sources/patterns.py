@@ -33,7 +33,7 @@ def find_files(described: Description, path: Path) -> list[FileSet]:
     seen = {(path.parent / described.tags).resolve()} if described.tags else set()
     patterns = [_plain(each) for each in described.files]
     for index, pattern in enumerate(patterns):
-        if not (names := _matches(pattern, path.parent)):
+        if not (names := matches(pattern, path.parent)):
             raise InputError(f"{path}: files: nothing matches '{pattern}' in {path.parent}")
         for name in names:
             if (file := path.parent / name).resolve() in seen:
@@ -71,7 +71,7 @@ def files_around(path: Path, described: Description) -> FileSet:
                 continue
             found = FileSet(own[0], {path: patterns.index(pattern)}, own[1])
             for index, other in enumerate(ends if "{episode}" in pattern else []):
-                for each in _matches(other, root):
+                for each in matches(other, root):
                     id, tags = _identify(each, other, ends) or ("", {})
                     if id == found.id and each != end:
                         found.paths[root / each] = index
@@ -87,6 +87,12 @@ def matching_ids(given: str, ids: Collection[str]) -> list[str]:
     return [id for id in ids if fnmatchcase(id, given)] or [
         id for id in ids if fnmatchcase(id, f"*/{given}")
     ]
+
+
+def kind_of(pattern: str) -> str:
+    """The word that sets a pattern's files apart: `force` for `{episode}_force.csv`."""
+    path = Path(re.sub(_WILDCARD, "", _plain(pattern).replace("{episode}.", "_.")))
+    return path.stem.strip("-_. ") or (path.suffix[1:] if "/" not in pattern else path.parent.name)
 
 
 def is_recording(path: Path) -> bool:
@@ -109,7 +115,7 @@ def _nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _matches(pattern: str, folder: Path) -> list[str]:
+def matches(pattern: str, folder: Path) -> list[str]:
     if (folder / pattern).is_file():  # a file's own name may hold brackets
         return [pattern]
     wildcard = re.sub(rf"({FIELD})+", "*", pattern)

@@ -1,119 +1,187 @@
-"""From the files of one recording to its samples."""
+"""From the files of one recording to its evenly spaced samples."""
 
-from dataclasses import dataclass
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..episodes import Samples
-from ..errors import InputError
-from .clocks.resample import GAP_STEPS, distinct_times, resample, sample_step
-from .description import TICKS_PER_SECOND, Description
-from .marks import Marks, as_missing
-from .patterns import FileSet
-from .recording import Recording, Times, check_episodes, cut_at_missing
-from .tables.cells import RawTable, clock_times, numbers
-from .tables.read import read_table
+from ..errors import InputError, unknown
+from .clocks.join import join, needs_filter, on_one_axis
+from .clocks.resample import Stream, resample
+from .description import Unsettled
+from .patterns import FileSet, kind_of, natural
+from .recording import Recording
+from .streams import Request, read_streams
+from .tables.cells import RawTable
+from .tables.names import EPISODE, MissingColumn, find, full_names
+from .tables.read import read_tables
+from .tables.select import RUN, Choice, select
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """The files' recording, or one of several in them."""
+    """The files' recording, or one of several runs in them."""
 
     path: Path
-    label: str | None
+    label: str  # '' if it is the only run
+    members: dict[str, list[str]]  # the channels that each wanted name stands for
     recording: Recording
-    recorded_hz: float | None
+    columns: list[str]  # the channels of `recording`
+    joined_hz: float | None  # the slowest clock, if all channels were filtered to match it
+    notes: list[str]
 
 
-def read_files(
-    files: FileSet, described: Description, channels: list[str], marks: Marks
-) -> list[Loaded]:
-    [path, *_] = files.paths
-    time, episode = described.time, described.episode
-    table = read_table(path, [*channels, *filter(None, [time, episode])], described)
-    times = clock_times(table, time) if time else None
-    numeric = [*channels, time] if time and times is None else channels
-    columns = numbers(table, numeric, described.decimal)
-    if time:
-        columns[time] = (
-            columns[time] / TICKS_PER_SECOND[described.time_unit] if times is None else times
-        )
-    for name in channels:
-        columns[name] = as_missing(columns[name], map(float, described.missing or ()))
-        if name not in (described.keep_outliers or ()):
-            marks.add(name, columns[name], lambda index: f"{path}, row {table.rows[index]}")
-    names = [*channels, *filter(None, [time])]
-    values = np.stack([columns[name] for name in names], axis=1)
+def read_files(files: FileSet, request: Request) -> list[Loaded]:
+    """Each run that the files hold."""
+    runs: dict[str, list[Stream]] = {}
+    members: dict[str, list[str]] = {}
+    holders: dict[str, RawTable] = {}
+    tables = []
+    for table, own, sides in _chosen(files, request):
+        tables.append(table)
+        for side, choices in sides.items():
+            for name in {each.wanted for each in choices}:
+                members.setdefault(name, [each.channel for each in choices if each.wanted == name])
+                if (other := holders.setdefault(name, table)) is not table:
+                    kind = kind_of(own.described.files[files.paths[table.path]])
+                    raise InputError(
+                        f"{other.path} and {table.path} are one episode, and both have '{name}'. "
+                        f"Say which is meant, as in '{kind}/{name}'"
+                    )
+            if own.described.time and any(
+                c.clock is None and c.column not in table.clocks for c in choices
+            ):
+                raise _missing(own.described.clocks[0], [table])
+            for label, stream in read_streams(table, choices, own, files.tags):
+                runs.setdefault("/".join(filter(None, [side, label])), []).append(stream)
+    channels = [each for name in request.wanted for each in members.get(name, ())]
+    for name in request.wanted if request.needed is None else request.needed:
+        if name not in members and name not in channels:
+            raise _missing(name, tables)
+    if episode := request.described.episode:
+        if request.needed is None and not any(find(episode, each.headings) for each in tables):
+            raise _missing(episode, tables)
+        if len(runs) > 1 and (unlabelled := runs.pop("", None)):
+            runs = {label: [*streams, *unlabelled] for label, streams in runs.items()}
 
-    takes = []
-    for label, rows in _labelled(table, episode, values):
-        origin = str(path) if label is None else f"{path}, episode {label}"
-        kept, cuts = cut_at_missing(values[rows], names, origin, table.rows[rows])
-        rows = rows[kept]
-        if time:
-            takes.append(
-                Loaded(path, label, *_timed(table, rows, values[rows], cuts, described, origin))
+    path, loaded = next(iter(files.paths)), []
+    if {*request.described.kinematics, *request.described.loads} <= members.keys():
+        request = replace(request, joined_hz=None)  # the files show it themselves
+    for label in sorted(runs, key=natural):
+        present = [name for stream in runs[label] for name in stream.names]
+        for name in (name for name in channels if name not in present and request.needs(name)):
+            raise InputError(
+                f"{path}: the run '{label or 1}' has no '{name}'. Channels that are joined must "
+                "be divided into the same runs"
             )
-        else:  # the rows of another episode in between are a break too
-            cuts = tuple((np.flatnonzero(np.diff(rows) > 1) + 1).tolist())
-            takes.append(Loaded(path, label, Recording(values[rows], cuts), None))
-    return takes
+        recording, names, joined_hz, notes = _on_one_clock(runs[label], request)
+        notes += _other_runs(holders)
+        loaded.append(Loaded(path, label, members, recording, names, joined_hz, notes))
+    return loaded
 
 
-def _labelled(
-    table: RawTable, column: str | None, values: Samples
-) -> list[tuple[str | None, NDArray[np.intp]]]:
-    """The rows of each episode."""
-    if column is None or not len(values):
-        return [(None, np.arange(len(values)))]
-    labels = table.columns[column].cast("string").fill_null("").dictionary_encode()
-    names, codes = labels.dictionary.to_pylist(), np.array(labels.indices)
-    check_episodes(len(names), str(table.path))
-    unnamed = np.isin(codes, [i for i, name in enumerate(names) if not name])
-    for index in np.flatnonzero(unnamed & np.isfinite(values).all(axis=1))[:1]:
-        table.refuse(column, index, "names no episode")
-    # An unnamed row is missing from the episode above it.
-    codes = codes[np.maximum.accumulate(np.where(unnamed, 0, np.arange(len(codes))))]
-    groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-    return [(name, rows) for name, rows in zip(names, groups, strict=False) if name] or [
-        (None, np.arange(len(values)))
-    ]
+def _chosen(
+    files: FileSet, request: Request
+) -> Iterator[tuple[RawTable, Request, dict[str, list[Choice]]]]:
+    """Each table of the files, the request as it applies there, and the columns of each run."""
+    for path, pattern in files.paths.items():
+        own = replace(request, described=request.described.for_pattern(pattern))
+        # Among paired files, `force/x` is the column `x` of the file `{episode}_force.csv`.
+        prefixes = [f"{kind_of(each)}/" for each in request.described.files]
+        prefix = prefixes[pattern]
+        names = {
+            name.removeprefix(prefix): name
+            for name in request.wanted
+            if name.startswith(prefix) or not name.startswith(tuple(prefixes))
+        }
+        remaining = list(names)
+        for table in read_tables(path, remaining, own.described) if names else ():
+            sides = select(table, remaining, own.described)
+            remaining = [name for name in remaining if not find(name, table.headings)]
+            yield (
+                table,
+                own,
+                {
+                    side: [
+                        c._replace(
+                            wanted=names[c.wanted],
+                            channel=names[c.wanted].removesuffix(c.wanted) + c.channel,
+                        )
+                        for c in choices
+                    ]
+                    for side, choices in sides.items()
+                },
+            )
 
 
-def _timed(
-    table: RawTable,
-    rows: NDArray[np.intp],
-    values: Samples,
-    cuts: tuple[int, ...],
-    described: Description,
-    origin: str,
-) -> tuple[Recording, float | None]:
-    """Cut at dropouts, and resample if asked to. The last column of `values` is the time."""
-    assert described.time is not None
-    piece = np.searchsorted(cuts, np.arange(len(values)), side="right")
-    if values[-1, -1] < values[0, -1] and (np.diff(values[:, -1]) <= 0).all():  # newest first
-        values, piece = values[::-1], piece[::-1]
-    times: Times = values[:, -1].astype(np.float64)
-    for index in np.flatnonzero(np.diff(times) < 0)[:1]:
-        cause = "is earlier than the time before it. If a new recording starts here, set `episode`"
-        table.refuse(described.time, rows[index + 1], cause)
-    if len(times) == 1:
-        return Recording(values[:, :-1], (), times), None
-    if times[0] == times[-1]:
-        table.refuse(described.time, rows[0], "is the time of every row")
-    times, marked = distinct_times(times, np.column_stack([values[:, :-1], piece]))
-    step = sample_step(times)
-    ticks = TICKS_PER_SECOND[described.time_unit]
-    max_gap = described.max_gap / ticks if described.max_gap else GAP_STEPS * step
-    if max_gap < 0.999 * step:
-        raise InputError(
-            f"{origin}: max_gap is {described.max_gap:g} {described.time_unit}, less than the "
-            f"{step * ticks:.4g} {described.time_unit} between samples"
+def _on_one_clock(
+    streams: list[Stream], request: Request
+) -> tuple[Recording, list[str], float | None, list[str]]:
+    """The recording, its channels, its `joined_hz`, and notes for the user."""
+    described, timed = request.described, streams[0].rows is None
+    streams = on_one_axis(streams, described.rate_hz, described.offset_s == "start")
+    slowest = max(streams, key=lambda each: each.step)
+    slowest_hz = min(1 / slowest.step, request.joined_hz or math.inf)
+    rate_hz = described.rate_hz or (slowest_hz if timed else 1)
+    if slowest.spacing == "uneven" and timed and not described.rate_hz:
+        raise Unsettled(
+            f"{slowest.origin}: the rows are unevenly spaced in time, at {slowest_hz:.4g} Hz on "
+            "average. Set `rate_hz` to resample them",
+            rate_hz=_rounded(slowest_hz),
         )
-    breaks = (np.diff(times) > 1.001 * max_gap) | (np.diff(marked[:, -1]) != 0)
-    recording = Recording(marked[:, :-1], tuple((np.flatnonzero(breaks) + 1).tolist()), times)
-    if described.rate_hz:
-        recording = resample(recording, step, described.rate_hz, origin)
-    return recording, 1 / step
+    notes = []
+    if timed and any(each.spacing == "lost frames" for each in streams):
+        notes.append("Lost frames repeat the sample before them, up to a pause of max_gap.")
+    filtered = bool(request.joined_hz) or (len(streams) > 1 and needs_filter(streams, rate_hz))
+    if len(streams) > 1 or filtered:
+        start = max(each.times[0] for each in streams)
+        streams = [each for each in streams if request.needs(each.names[0])]
+        recording = join(streams, rate_hz, 1 / slowest_hz if filtered else None, start)
+        notes += _overlap(streams, recording, rate_hz)
+    elif timed and len(slowest.times) > 1 and (described.rate_hz or notes):
+        recording = resample(slowest, rate_hz)
+    else:
+        recording = Recording(slowest.samples, slowest.cuts, slowest.times)
+    recording = replace(
+        recording,
+        times=recording.times if timed else None,
+        recorded_hz=slowest_hz if timed and len(slowest.times) > 1 else None,
+    )
+    names = [name for each in streams for name in each.names]
+    return recording, names, slowest_hz if filtered else None, notes
+
+
+def _rounded(rate_hz: float) -> float:
+    return float(f"{rate_hz:.2g}")
+
+
+def _overlap(streams: list[Stream], joined: Recording, rate_hz: float) -> list[str]:
+    clocks = " and ".join(f"{s.names[0]} (about {_rounded(1 / s.step):g} Hz)" for s in streams)
+    notes = [f"Joined the clocks of {clocks}. `bench data show --png FILE` draws how they line up."]
+    if len(joined.samples) / rate_hz < min(np.ptp(each.times) for each in streams) / 2:
+        notes.append(f"{streams[0].origin}: the clocks share under half their time; see offset_s.")
+    return notes
+
+
+def _other_runs(holders: Mapping[str, RawTable]) -> list[str]:
+    """A note if the description names the columns of one run, and the table has further ones."""
+    for name, table in holders.items():
+        if (match := re.search(RUN, name)) and EPISODE not in name:
+            template = name[: match.start(1)] + EPISODE + name[match.end(1) :]
+            if len(find(template, table.headings)) > len(find(name, table.headings)):
+                return [
+                    f"Read only one of the runs in a file. For all, name columns like '{template}'."
+                ]
+    return []
+
+
+def _missing(name: str, tables: list[RawTable]) -> MissingColumn:
+    paths = " and ".join(dict.fromkeys(str(each.path) for each in tables))
+    names = [each for table in tables for each in full_names(table.headings)[:100] if each]
+    hints = dict.fromkeys(each.hint for each in tables if each.hint)
+    return MissingColumn(
+        " ".join([f"{paths}: {unknown('column', name, dict.fromkeys(names))}", *hints])
+    )

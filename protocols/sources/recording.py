@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..episodes import Episode, Samples
 from ..errors import InputError
+from .description import Unsettled
 
 Item = TypeVar("Item")
 Times = NDArray[np.float64]  # seconds
@@ -26,6 +27,7 @@ class Recording:
     samples: Samples
     cuts: tuple[int, ...] = ()
     times: Times | None = None
+    recorded_hz: float | None = None  # of its slowest clock, before resampling
 
     def episode(self, id: str, kinematics: int, loads: int) -> Episode:
         """The channels are so many kinematics, so many loads, and then any context."""
@@ -69,9 +71,10 @@ def check_episodes(count: int, origin: str) -> None:
 def check_rate(own: float | None, others: float | None, origin: str) -> None:
     """Samples that are used as they are must come at the rate of the others."""
     if own and others and not 1 / SAME_RATE < own / others < SAME_RATE:
-        raise InputError(
+        raise Unsettled(
             f"{origin}: recorded at {own:.4g} Hz, and the data set at {others:.4g} Hz. "
-            "Only a description with rate_hz brings recordings to one rate"
+            "Only a description with rate_hz brings recordings to one rate",
+            rate_hz=float(f"{others:.3g}"),
         )
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..episodes import Channel, Samples
 from ..errors import InputError, unknown
-from ..files import read_text, reading
+from ..files import reading
 from .description import DELIMITERS, folded
-from .formats.workbooks import WORKBOOK_SUFFIXES, sheets
 from .patterns import matching_ids, natural
 from .tables.header import rows_of, split
+from .tables.read import texts
 
 
 def read_tags(path: Path, ids: Collection[str]) -> dict[str, dict[str, str]]:
@@ -42,7 +42,7 @@ def tag_samples(
     row = []
     for channel in channels:
         if (tag := channel.tag or channel.name) not in tags:
-            raise InputError(f"{origin}: the context needs a value for the tag '{tag}'")
+            raise InputError(f"{origin}: needs a value for the tag '{tag}'")
         value = str(tags[tag])
         known = [each.value for each in channels if each.tag == tag and each.value is not None]
         if known and value not in known:
@@ -64,8 +64,7 @@ def _number(text: str) -> float | None:
 def tag_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     """Each row's number and its filled cells by column."""
     with reading(path, "a table of tags"):
-        book = path.suffix.lower() in WORKBOOK_SUFFIXES
-        for text in (text for _, text in sheets(path, None)) if book else [read_text(path)]:
+        for text in texts(path):
             lines = text.split("\n")
             for start, line in enumerate(lines, 1):
                 for delimiter in DELIMITERS.values():

@@ -1,6 +1,6 @@
 """A data set from the files that a description names, and a new recording like those."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
@@ -9,74 +9,101 @@ import numpy as np
 
 from ..episodes import Channel, DataInfo, Episode, Episodes, Split
 from ..errors import InputError, unknown
+from ..schema import validate
 from .collect import collect, listed
 from .description import Description, read_description
 from .marks import Marks
 from .patterns import FileSet, files_around, find_files, matching_ids, natural
 from .read_files import Loaded, read_files
 from .recording import SAME_RATE, Recording, check_episodes, check_rate, check_values, only
-from .tables.header import MissingColumn
+from .streams import Request
+from .tables.names import MissingColumn
 from .tags import read_tags, tag_channels, tag_rows, tag_samples
 
 
 def from_description(path: Path, described: Description | None = None) -> Episodes:
+    """The data of the description at `path`, or of `described` as if it stood there."""
     described = described or read_description(path)
     file_sets = find_files(described, path)
-    tag_names = {tag for files in file_sets for tag in files.tags}
+    try:
+        return _data_set(file_sets, described, path)
+    except MissingColumn:
+        # Files that are listed by name, and each lack a column, are one recording together.
+        if len(file_sets) < 2 or not all(
+            (path.parent / each).is_file() for each in described.files
+        ):
+            raise
+    paths = {file: index for files in file_sets for file, index in files.paths.items()}
+    return _data_set([FileSet(file_sets[0].id, paths)], described, path)
+
+
+def _data_set(file_sets: list[FileSet], described: Description, path: Path) -> Episodes:
+    fields = {tag for files in file_sets for tag in files.tags}
+    tag_names = set(fields)
     if described.tags:
-        tag_names |= {tag for row in tag_rows(path.parent / described.tags) for tag in row[1]}
-    context = [name for name in described.context or () if name not in tag_names]
-    columns = [*described.kinematics, *described.loads, *context]
+        tag_names |= {tag for _, row in tag_rows(path.parent / described.tags) for tag in row}
+        table = read_tags(path.parent / described.tags, [files.id for files in file_sets])
+        for files in file_sets:
+            files.tags |= table.get(files.id, {})
+    request = Request(described, _columns(described, tag_names))
 
     found: dict[str, Loaded] = {}
     tags: dict[str, dict[str, str]] = {}
-    marks, values = Marks(), 0
+    values = 0
+    # Labels stand alone only where the description allows no second file.
+    alone = described.episode and (path.parent / described.files[0]) in file_sets[0].paths
     for files in file_sets:
-        for each in read_files(files, described, columns, marks):
-            # Labels stand alone only where the description allows no second file.
-            alone = described.episode and (path.parent / described.files[0]) in files.paths
-            id = normalize("NFC", "/".join(filter(None, ["" if alone else files.id, each.label])))
+        for each in read_files(files, request):
+            own = "" if alone and each.label and len(file_sets) == 1 else files.id
+            id = normalize("NFC", "/".join(filter(None, [own, each.label])))
             found[id], tags[id] = each, dict(files.tags)
             check_values(values := values + each.recording.samples.size, str(path))
-    marks.check()
+    request.marks.check()
+    members = next(iter(found.values())).members
+    for each in found.values():
+        for name in (name for name in members if each.members[name] != members[name]):
+            raise InputError(
+                f"{each.path}: '{name}' stands for {listed(each.members[name])}, but in other "
+                f"files for {listed(members[name])}"
+            )
     if described.tags:
         table = read_tags(path.parent / described.tags, found)
         for id in found:
-            if id not in table:
+            if id not in table and not tags[id].keys() - fields:
                 raise InputError(f"{path.parent / described.tags}: has no row for episode '{id}'")
-            tags[id] |= table[id]
+            tags[id] |= table.get(id, {})
     rate_hz, notes = _rate(list(found.values()), described)
 
-    def channels(names: Iterable[str]) -> tuple[Channel, ...]:
-        return tuple(
-            channel
-            for name in names
-            for channel in (
-                [Channel(name=name, unit=described.unit(name))]
-                if name in columns
-                else tag_channels(
-                    name,
-                    (each[name] for each in tags.values() if name in each),
-                    described.unit(name),
-                )
-            )
-        )
+    def channels(names: Iterable[str]) -> Iterator[Channel]:
+        for name in names:
+            unit = described.unit(name)
+            if name in members:
+                yield from (Channel(name=n, unit=described.unit(n) or unit) for n in members[name])
+            else:
+                yield from tag_channels(name, (t[name] for t in tags.values() if name in t), unit)
 
+    rates = [each.recording.recorded_hz for each in found.values() if each.recording.recorded_hz]
+    joined = [each.joined_hz for each in found.values() if each.joined_hz]
     info = DataInfo(
         name=described.name
         or (path.resolve().parent.name if path.stem == "dataset" else path.stem),
         fingerprint="",
         kind="recorded",
-        kinematics=channels(described.kinematics),
-        loads=channels(described.loads),
-        context=channels(described.context or ()),
+        kinematics=tuple(channels(described.kinematics)),
+        loads=tuple(channels(described.loads)),
+        context=tuple(channels(described.context or ())),
         rate_hz=rate_hz,
+        recorded_hz=float(f"{min(rates):.4g}") if rates else None,
+        joined_hz=float(np.median(joined)) if joined else None,
         description=described.model_dump(mode="json", exclude_defaults=True),
     )
+    names = [each.name for each in info.channels]
+    for name in (name for name in names if names.count(name) > 1):
+        raise InputError(f"{path}: the column '{name}' is used twice")
     episodes: list[Episode] = []
     for id in sorted(found, key=natural):
         origin = f"{path}, episode {id}"
-        whole = arranged(found[id].recording, columns, info.channels, tags[id], origin)
+        whole = arranged(found[id].recording, found[id].columns, info.channels, tags[id], origin)
         parts = _cut_up(whole.episode(id, len(info.kinematics), len(info.loads)), described)
         if not parts:
             notes.append(f"Left out {id}, which is shorter than half of episode_samples.")
@@ -96,26 +123,30 @@ def from_description(path: Path, described: Description | None = None) -> Episod
 
 
 def read_like(
-    path: Path,
-    described: Description,
-    info: DataInfo,
-    channels: Sequence[Channel],
-    given: Mapping[str, object],
+    path: Path, info: DataInfo, channels: Sequence[Channel], given: Mapping[str, object]
 ) -> Recording:
     """The `channels` of a new recording. Tags that are not `given` are looked up."""
+    plain = {g: [each.name for each in getattr(info, g)] for g in ("kinematics", "loads")}
+    described = validate(Description, info.description or plain | {"files": "*"}, info.name)
     files = files_around(path, described)
-    columns = list(dict.fromkeys(each.name for each in channels if not each.tag))
-    marks = Marks()
-    try:
-        found = read_files(files, described, columns, marks)
-    except MissingColumn:  # a single recording has no need of the episode column
-        found = read_files(files, described.model_copy(update={"episode": None}), columns, marks)
-    marks.check()
+    files.tags = _known_tags(files, path, described, info) | {k: str(v) for k, v in given.items()}
+    needed = list(dict.fromkeys(each.name for each in channels if not each.tag))
+    every = _columns(described, {each.tag for each in info.context if each.tag})
+    request = Request(described, every, needed, info.rate_hz, info.joined_hz)
+    try:  # the other channels settle the clocks as they did in training, if the file has them
+        found = read_files(files, request)
+    except InputError:
+        found = read_files(files, request := replace(request, wanted=needed, marks=Marks()))
+    request.marks.check()
     loaded = only(found, path)
     if not described.rate_hz:
-        check_rate(loaded.recorded_hz, info.rate_hz, str(path))
-    tags = _known_tags(files, path, described, info) if any(c.tag for c in channels) else {}
-    return arranged(loaded.recording, columns, channels, {**tags, **given}, str(path))
+        check_rate(loaded.recording.recorded_hz, info.rate_hz, str(path))
+    return arranged(loaded.recording, loaded.columns, channels, files.tags, str(path))
+
+
+def _columns(described: Description, tags: Collection[str]) -> list[str]:
+    context = [name for name in described.context or () if name not in tags]
+    return [*described.kinematics, *described.loads, *context]
 
 
 def _known_tags(
@@ -168,18 +199,18 @@ def _meant(given: Iterable[str], episodes: Sequence[Episode], origin: str) -> tu
 
 def _rate(found: Sequence[Loaded], described: Description) -> tuple[float | None, list[str]]:
     """The data set's rate, and what to tell the user about it."""
-    rates = [each.recorded_hz for each in found if each.recorded_hz]
-    if not described.rate_hz:
+    rates = [each.recording.recorded_hz for each in found if each.recording.recorded_hz]
+    notes = list(dict.fromkeys(note for each in found for note in each.notes))[:8]
+    if not (rate_hz := described.rate_hz):
         rate_hz = float(f"{np.median(rates):.4g}") if rates else None
         for each in found:
-            check_rate(each.recorded_hz, rate_hz, str(each.path))
-        return rate_hz, []
-    rate_hz = described.rate_hz
+            check_rate(each.recording.recorded_hz, rate_hz, str(each.path))
+        return rate_hz, notes
     changes = {
         "Filtered and lowered": [each for each in rates if each >= rate_hz * SAME_RATE],
         "Repeated samples to raise": [each for each in rates if each <= rate_hz / SAME_RATE],
     }
-    return rate_hz, [
+    return rate_hz, notes + [
         f"{change} {len(some)} recordings from about {np.median(some):.4g} to {rate_hz:g} Hz."
         for change, some in changes.items()
         if some

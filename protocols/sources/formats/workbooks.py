@@ -8,9 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError, unknown
-from ..description import Description
-from ..tables.cells import RawTable
-from ..tables.delimited import read_delimited
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 MAX_SHEET_CELLS = 20_000_000
@@ -36,22 +33,6 @@ def sheets(path: Path, only: str | None) -> Iterator[tuple[str, str]]:
 
 def _shown(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
-
-
-def read_workbook(path: Path, wanted: list[str], described: Description) -> RawTable:
-    """The one sheet that has the wanted columns."""
-    as_text = described.model_copy(update={"delimiter": "\t"})
-    tables, failures = {}, []
-    for name, text in sheets(path, described.sheet):
-        try:
-            tables[name] = read_delimited(path, text, wanted, as_text)
-        except InputError as failure:
-            failures.append((len(text), failure))
-    if len(tables) > 1:
-        raise InputError(f"{path}: the sheets {', '.join(tables)} all fit; choose one with `sheet`")
-    if not tables:
-        raise max(failures, key=lambda each: each[0])[1]
-    return tables.popitem()[1]
 
 
 def _check_extent(path: Path) -> None:

@@ -1,6 +1,8 @@
-"""The numbers and clock times in a table's cells."""
+"""A table's columns, and the numbers in their cells."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,7 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...errors import InputError
+from ..description import Unsettled
 from ..recording import Times
+from .names import Heading
 
 Cells = Any  # an Arrow array of text or numbers
 
@@ -24,106 +28,106 @@ _NUMBER = {
     r"([eE][-+]?\d+)?|(?i:inf|infinity))$"
     for mark, other in (".,", ",.")
 }
-_CLOCK = (
-    r"(?i)^(?P<date>.*[ T])??(?:(?P<h>\d+):)?(?P<m>\d\d?):(?P<s>\d\d(?:[.,]\d+)?)"
-    r" ?(?P<half>[ap]m)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?$"
-)
-_DAY = 86_400
+NUMBER_START = r"^\W{0,3}\d(?:$|[^/]|/\d)"  # 1/s is a unit
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column's cells, and the number that each row has in the file."""
+
+    path: Path
+    name: str
+    parts: tuple[str, ...]
+    cells: Cells
+    rows: NDArray[np.intp]
+
+    def place(self, index: int) -> str:
+        return f"{self.path}, row {self.rows[index]}"
+
+    def refuse(self, index: int, cause: str, **keys: Any) -> NoReturn:
+        """`keys` are those of the description that would most likely settle it."""
+        cell = str(self.cells[index].as_py() or "")[:60]
+        message = f"{self.place(index)}, column '{self.name}': '{cell}' {cause}"
+        raise Unsettled(message, **keys) if keys else InputError(message)
 
 
 @dataclass(frozen=True, eq=False)
 class RawTable:
-    """The columns that were asked for, and the number that each row has in the file."""
+    """A file's columns, each read on demand. Only in text must they be of one length."""
 
     path: Path
-    columns: dict[str, Cells]
-    rows: NDArray[np.intp]
+    headings: list[Heading]
+    cells: Callable[[int], Cells]
+    rows: NDArray[np.intp] | None = None  # in text, each row's number in the file
+    blocks: NDArray[np.intp] | None = None  # how often the header has been repeated by each row
+    clocks: dict[int, tuple[float, float]] = field(default_factory=dict)  # start and step, s
+    hint: str = ""  # what to add to the message for a missing column
 
-    def refuse(self, name: str, index: int, cause: str) -> NoReturn:
-        cell = str(self.columns[name][index].as_py() or "")[:60]
-        raise InputError(f"{self.path}, row {self.rows[index]}, column '{name}': '{cell}' {cause}")
+    def column(self, index: int, missing: Sequence[str] = ()) -> Column:
+        cells = self.cells(index)
+        if missing and is_text(cells):
+            cells = pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
+        rows = np.arange(len(cells)) + 1 if self.rows is None else self.rows
+        return Column(self.path, *self.headings[index], cells, rows)
 
 
-def numbers(table: RawTable, names: list[str], decimal: str | None) -> dict[str, Times]:
+def numbers(columns: list[Column], decimal: str | None) -> list[Times]:
     """Each column as float64, with NaN where a value is missing."""
     parsed, texts = {}, {}
-    for name in names:
-        cells = table.columns[name]
+    for column in columns:
         try:
-            parsed[name] = _floats(cells)
+            parsed[column] = floats(column.cells)
         except pa.ArrowException:
-            texts[name] = _tidy(cells)
-    if not texts and decimal != ",":
-        return parsed
-    # 1.234 beside decimal commas is over a thousand, so all columns decide together.
-    texts |= {n: _tidy(table.columns[n]) for n in parsed if _is_text(table.columns[n])}
-    fits = {
-        mark: {name: _matches(cells, pattern) for name, cells in texts.items()}
-        for mark, pattern in _NUMBER.items()
-    }
-    mark = decimal or _decimal_mark(table, texts, fits)
-    for name, cells in texts.items():
-        for index in np.flatnonzero(~fits[mark][name])[:1]:
-            table.refuse(name, index, f"is not a number (with the decimal mark '{mark}')")
-        digits = pc.replace_substring_regex(cells, f"[{',' if mark == '.' else '.'} '’]", "")
-        parsed[name] = _floats(pc.replace_substring(digits, ",", "."))
-    return parsed
+            if not is_text(column.cells) and pa.types.is_nested(column.cells.type):
+                column.refuse(0, "is not a number")
+            texts[column] = tidy(column.cells)
+    for column, cells in list(texts.items()):
+        with suppress(pa.ArrowException):  # blanks alone need no search for the decimal mark
+            parsed[column] = floats(cells)
+            del texts[column]
+    if texts or decimal == ",":
+        # 1.234 beside decimal commas is over a thousand, so all columns decide together.
+        texts |= {each: tidy(each.cells) for each in parsed if is_text(each.cells)}
+        fits = {
+            mark: {column: matches(cells, pattern) for column, cells in texts.items()}
+            for mark, pattern in _NUMBER.items()
+        }
+        mark = decimal or _decimal_mark(texts, fits)
+        for column, cells in texts.items():
+            for index in np.flatnonzero(~fits[mark][column])[:1]:
+                column.refuse(index, f"is not a number (with the decimal mark '{mark}')")
+            digits = pc.replace_substring_regex(cells, f"[{',' if mark == '.' else '.'} '’]", "")
+            parsed[column] = floats(pc.replace_substring(digits, ",", "."))
+    return [parsed[column] for column in columns]
 
 
-def holds_words(table: RawTable, name: str) -> bool:
-    """Whether the column has values, and none of them is a number."""
-    cells = table.columns[name]
-    if not _is_text(cells) or not len(cells := _tidy(cells).drop_null()):
-        return False
-    return not any(_matches(cells, pattern).any() for pattern in _NUMBER.values())
-
-
-def clock_times(table: RawTable, name: str) -> Times | None:
-    """Seconds since the first day began, or None if the column holds no clock times."""
-    cells = table.columns[name]
-    if pa.types.is_duration(cells.type):
-        return _floats(cells.cast(pa.duration("ns")).cast(pa.int64())) / 1e9
-    if not (_is_text(cells) or pa.types.is_temporal(cells.type)):
-        return None
-    if not pc.any(pc.match_substring(cells.cast(pa.string()), ":")).as_py():
-        return None
-    cells = _tidy(cells)
-    for index in np.flatnonzero(~_matches(cells, _CLOCK))[:1]:
-        table.refuse(name, index, "is not a clock time such as 14:03:59.25")
-    parts = pc.extract_regex(cells.drop_null(), _CLOCK)
-    hours, minutes, seconds = (
-        np.nan_to_num(_floats(pc.replace_substring(_tidy(parts.field(key)), ",", ".")))
-        for key in "hms"
-    )
-    date, half = (np.asarray(pc.utf8_lower(parts.field(key))) for key in ("date", "half"))
-    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm"))
-    clock = 3600 * hours + 60 * minutes + seconds
-    # Only differences matter, so a date is never parsed and 01/02 cannot be misread.
-    cycle = _DAY if pc.any(pc.not_equal(parts.field("h"), "")).as_py() else 3600
-    wrapped = (np.diff(clock) < -0.9 * cycle) | (date[1:] != date[:-1])
-    times = np.full(len(cells), np.nan)
-    times[np.asarray(cells.is_valid())] = clock + cycle * np.r_[0, wrapped.cumsum()]
-    return times
+def is_word(cells: Cells) -> NDArray[np.bool_]:
+    """Which cells hold text that neither starts like a number nor stands for a missing one."""
+    try:
+        floats(cells)
+    except pa.ArrowException:
+        return ~matches(tidy(cells), rf"{NUMBER_START}|^[-+]?(?i:inf)")
+    return np.zeros(len(cells), bool)
 
 
 def _decimal_mark(
-    table: RawTable, texts: dict[str, Cells], fits: dict[str, dict[str, NDArray[np.bool_]]]
+    texts: dict[Column, Cells], fits: dict[str, dict[Column, NDArray[np.bool_]]]
 ) -> str:
     point, comma = (sum(int(each.sum()) for each in fits[mark].values()) for mark in ".,")
     if point == comma:
-        for name, cells in texts.items():
-            both = fits["."][name] & fits[","][name] & ~_matches(cells, "^[^,]*$")
+        for column, cells in texts.items():
+            both = fits["."][column] & fits[","][column] & ~matches(cells, "^[^,]*$")
             for index in np.flatnonzero(both)[:1]:
-                table.refuse(name, index, 'is ambiguous: set decimal to "," or "."')
-    has_comma = any(not _matches(cells, "^[^,]*$").all() for cells in texts.values())
+                column.refuse(index, 'is ambiguous: set decimal to "," or "."', decimal=",")
+    has_comma = any(not matches(cells, "^[^,]*$").all() for cells in texts.values())
     return "," if has_comma and comma > point else "."
 
 
-def _is_text(cells: Cells) -> bool:
+def is_text(cells: Cells) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
 
 
-def _tidy(cells: Cells) -> Cells:
+def tidy(cells: Cells) -> Cells:
     """Text with plain digits, spaces and minus signs, and null for each spelling of missing."""
     cells = cells.cast(pa.string())
     if not pc.all(pc.string_is_ascii(cells)).as_py():
@@ -132,10 +136,10 @@ def _tidy(cells: Cells) -> Cells:
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)
 
 
-def _matches(cells: Cells, pattern: str) -> NDArray[np.bool_]:
+def matches(cells: Cells, pattern: str) -> NDArray[np.bool_]:
     """A missing cell fits any pattern."""
     return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(True))
 
 
-def _floats(cells: Cells) -> Times:
+def floats(cells: Cells) -> Times:
     return np.asarray(cells.cast(pa.float64(), safe=False))

@@ -34,10 +34,8 @@ def test_data_that_cannot_be_split_is_still_shown(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("inside", [True, False])
-@pytest.mark.parametrize(
-    ("header", "rate_hz"), [("Rig 3\n\nTime [ms],no,Force: 1\nms,°,N", 100), ("", None)]
-)
-def test_the_starter_loads(tmp_path, capsys, inside, header, rate_hz):
+@pytest.mark.parametrize("header", ["Rig 3\n\nTime [ms],no,Force: 1\nms,°,N", ""])
+def test_the_starter_loads(tmp_path, capsys, inside, header):
     (logs := tmp_path / "logs [1]").mkdir()
     (logs / "README.md").write_text("notes")
     for seed in range(2):
@@ -49,4 +47,4 @@ def test_the_starter_loads(tmp_path, capsys, inside, header, rate_hz):
     target.write_text(capsys.readouterr().out, encoding="utf-8")
     data = load_data(target)
     assert_array_equal(samples(data, 1)[:, -2:], values(seed=1))
-    assert data.info.rate_hz == rate_hz
+    assert data.info.rate_hz == 100

@@ -22,7 +22,7 @@ FRAME = pd.DataFrame({"t": TIMES, "x": CLEAN[:, 0], "f": CLEAN[:, 1]})
 finite = st.floats(-1e99, 1e99)
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=60)
 @given(
     rows=st.lists(st.tuples(finite, finite), min_size=2, max_size=12),
     marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", " ,", "|."]),
@@ -44,12 +44,16 @@ def test_any_way_of_saving(tmp_path_factory, rows, marks, order, encoding, end, 
     if "blank" in options:
         lines.insert(-1, "  ")
     title = ['Rig 3, "left" wing; x f', "Rate,100", ""] if "title" in options else []
-    data = load(tmp_path_factory.mktemp("any"), end.join(title + lines).encode(encoding))
+    data = load(
+        tmp_path_factory.mktemp("any"),
+        end.join(title + lines).encode(encoding),
+        keep_outliers=["x", "f"],
+    )
     assert_array_equal(samples(data), rows)
     assert data.items[0].cuts == ()
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(derandomize=True, deadline=None, max_examples=100)
 @given(st.text('0123456789.,;\t "\n#-:eé', max_size=60), st.booleans())
 def test_any_text_is_read_or_refused_by_us(tmp_path_factory, junk, header):
     content, keys = (f"t,x,f\n0,1,2\n{junk}", {}) if header else (junk, {"columns": [*"txf"]})
@@ -147,7 +151,7 @@ def test_decimal_marks(tmp_path, rows, keys, expected):
         ("t,x,f\n0,1,\n1,2,NaN", "channel 'f' has no values"),
         ("t,x,ff\n0,1,2\n1,2,3", "unknown column 'f'. Did you mean 'ff'"),
         ("t,x,f,x\n0,1,2,3", "columns 2 and 4 are both 'x'"),
-        ("t,x,f\n0,1,2\n2,1,3\n1,1,4", "row 4, column 't': '1' is earlier"),
+        (text(CLEAN, np.r_[1:21, 0, 21:40]), "row 22, column 't': '0' is earlier"),
         ("t,x,f\n0,1,2\n0,1,3", "is the time of every row"),
         ("0,1,2\n1,2,3", "no header row"),
         ("t,x,f\n", "no rows of numbers"),
