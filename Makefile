@@ -3,10 +3,11 @@ BIN := .venv/bin
 FOLDERS := benchmark models protocols reports
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint types perf
+.PHONY: demo test lint types resolve oldest perf
 
+# A preview on a fixed budget. Without --protocol, each model trains until it stops improving.
 demo: .venv/installed
-	$(BIN)/bench run --models gru,bcs-gru,tcn,dlinear --tasks inverse --horizons 32 --seeds 42,1024,2048
+	$(BIN)/bench run --protocol quick --models gru,bcs-gru,tcn,dlinear --tasks inverse --horizons 32 --seeds 42,1024,2048
 
 test: lint types
 	$(BIN)/pytest --numprocesses auto --dist worksteal
@@ -18,6 +19,10 @@ lint: .venv/installed-dev build/types
 
 types: .venv/installed-dev build/types
 	$(BIN)/mypy
+
+# The pinned versions on other systems, and the oldest allowed versions on this one.
+resolve oldest: .venv/installed-dev build/types
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/$@
 
 # `make perf K='training and tcn'` runs a part. Without the peer, its comparison is skipped.
 perf: .venv/installed-dev

@@ -1,12 +1,40 @@
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 from tests.support import BENCH, ONE_CELL, REPOSITORY, TINY
 
 FOLDERS = "benchmark", "models", "protocols", "reports"
+
+
+def names(requirements):
+    return {re.match(r"[\w.-]+", each)[0].lower().replace("_", "-") for each in requirements}
+
+
+def test_the_dependencies_are_what_is_imported_and_each_is_pinned():
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"].values()
+    declared = names(project["dependencies"]).union(*map(names, extras)) - {"flapbench"}
+    lines = (REPOSITORY / "constraints.txt").read_text().splitlines()
+    assert declared - names(line for line in lines if "==" in line) == set()
+
+    modules = set()
+    for path in (path for name in FOLDERS for path in (REPOSITORY / name).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules |= {each.name.partition(".")[0] for each in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    providers = packages_distributions()
+    imported = names(providers.get(m, [m])[0] for m in modules - sys.stdlib_module_names)
+    assert imported - declared <= {"flapbench", "pydantic-core"}  # pydantic pins its core
+    assert names(project["dependencies"]) - imported <= {"tqdm"}  # pooch's progress bar
 
 
 def test_the_wheel_is_complete_and_runs_beside_a_users_own_models_folder(folder):

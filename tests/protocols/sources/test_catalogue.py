@@ -8,7 +8,6 @@ import zipfile
 
 import h5py
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_array_equal
@@ -180,14 +179,19 @@ def test_the_airfoils_match_their_files():
 @pytest.mark.parametrize(
     ("name", "count", "id", "options", "columns"),
     [
-        ("pneumatic-friction", 51, "Kidney_lc_3bar", {"sep": "\t", "header": None}, [4, 5, 6]),
-        ("double-pendulum", 10, "20230629-154220", {}, [1, 2, 3, 4, -4, -3]),
+        ("pneumatic-friction", 51, "Kidney_lc_3bar", {}, [4, 5, 6]),
+        (
+            "double-pendulum",
+            10,
+            "20230629-154220",
+            {"delimiter": ",", "skiprows": 1},
+            [1, 2, 3, 4, -4, -3],
+        ),
     ],
 )
 def test_the_tables_match_their_files(name, count, id, options, columns):
     info, episodes = measured(name)
-    rows = pd.read_csv(SHARED / name / f"{id}.csv", **options)
-    rows = {*map(tuple, rows.iloc[:, columns].to_numpy())}
+    rows = {*map(tuple, np.loadtxt(SHARED / name / f"{id}.csv", **options)[:, columns])}
     loaded = {*map(tuple, episodes[id].samples)}
     # Each tick of the even clock takes the latest row, so a few rows are passed over.
     assert len(episodes) == count and loaded <= rows and len(loaded) > 0.95 * len(rows)
