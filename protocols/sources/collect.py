@@ -27,7 +27,8 @@ def collect(
     groups = (tuple(dict.fromkeys(stands_for[id] for id in group)) for group in keep_together)
     together = tuple(group for group in groups if len(group) > 1)
     twins = [f"{id} (same as {twin})" for id, twin in stands_for.items() if id != twin]
-    copies = find_copies(kept, resampled="rate_hz" in (info.description or {}))
+    resampled = bool(info.joined_hz) or "rate_hz" in (info.description or {})
+    copies = find_copies(kept, resampled)
     notes = [*notes]
     if twins:
         notes.append(f"Identical recordings count once. Left out: {listed(twins)}.")

@@ -12,6 +12,7 @@ from ..arrays import from_file
 from ..collect import collect
 from ..description import Description
 from ..formats.array_files import read_arrays
+from ..formats.instruments import read_instrument
 from .cache import fetched
 from .entry import Entry, entries
 from .osu import read_osu
@@ -50,9 +51,7 @@ def _tables(name: str, entry: Entry, files: list[Path]) -> Episodes:
 
 
 def _benchmark(name: str, entry: Entry, files: list[Path]) -> Episodes:
-    import h5py
-
-    parts = [read_arrays(p) if p.suffix == ".mat" else h5py.File(p) for p in files]
+    parts = [read_arrays(p) if p.suffix == ".mat" else read_instrument(p) for p in files]
     inputs, outputs = (
         np.concatenate([np.ravel(part[signal]) for part in parts])[:, None]
         for signal in entry.signals
