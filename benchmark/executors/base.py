@@ -1,8 +1,10 @@
 """What the scheduler needs from a set of workers."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any, Protocol, TypeVar
 
 from ...protocols.dataset import Dataset
@@ -11,6 +13,8 @@ from ...protocols.errors import InputError, unknown
 Result = TypeVar("Result")
 Datasets = Mapping[str, Dataset]  # by name; every worker holds them all
 DEVICES = ("auto", "cpu", "cuda")
+# They take turns on it, so that it is busy while one of them starts, validates or saves a run.
+WORKERS_PER_GPU = 3
 
 
 @dataclass(frozen=True)
@@ -39,19 +43,30 @@ class Compute:
         if self.workers is not None and self.workers < 0:
             raise InputError(f"--workers cannot be negative (got {self.workers})")
 
-    def slots(self, cores: int, gpus: int) -> list[Slot]:
-        """One per core, or as many as the GPUs hold. Apple's GPU is never picked."""
-        from ...models.kernels.core.dispatch import gpu_kernels_enabled
+    def usable_gpus(self) -> list[int]:
+        """This machine's GPUs that torch can run on. Apple's is never among them."""
+        from torch import cuda
 
+        # The count alone includes GPUs whose driver is too old for this torch.
+        if self.device == "cpu" or not cuda.is_available():
+            return []
+        built_for = re.findall(r"(?:sm|compute)_(\d+)(\d)", " ".join(cuda.get_arch_list()))
+        oldest = min(((int(major), int(minor)) for major, minor in built_for), default=(0, 0))
+        indices = range(cuda.device_count())
+        return [index for index in indices if cuda.get_device_capability(index) >= oldest]
+
+    def slots(self, cores: int, gpus: Sequence[int]) -> list[Slot]:
+        """One for each core, or a few for each GPU."""
         if self.device == "cuda" and not gpus:
-            raise InputError("--device cuda: no CUDA device is visible. Use --device cpu.")
-        gpus = 0 if self.device == "cpu" else gpus
+            raise InputError("--device cuda: there is no GPU that torch can use. Use --device cpu.")
+        devices = [f"cuda:{index}" for index in gpus if self.device != "cpu"]
         count = max(1, cores // self.threads)
-        if gpus:
-            count = min(count, gpus * (3 if gpu_kernels_enabled() else 1))
+        if devices:
+            count = min(count, len(devices) * WORKERS_PER_GPU)
         count = self.workers or count
-        devices = [f"cuda:{index % gpus}" if gpus else "cpu" for index in range(count)]
-        return [Slot(device, self.threads, count) for device in devices]
+        return [
+            Slot(each, self.threads, count) for each in islice(cycle(devices or ["cpu"]), count)
+        ]
 
 
 class Executor(Protocol):

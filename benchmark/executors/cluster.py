@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from ...protocols.errors import InputError
 from .base import Compute, Datasets, Result
-from .local import usable_gpus, worker_environment
+from .local import worker_environment
 
 try:
     import ray
@@ -51,7 +51,8 @@ class Cluster:
         try:
             resources = ray.cluster_resources()
             # Ray also counts GPUs that this torch cannot use.
-            gpus = usable_gpus(compute) if compute.ray == "local" else int(resources.get("GPU", 0))
+            counted = range(int(resources.get("GPU", 0)))
+            gpus = compute.usable_gpus() if compute.ray == "local" else counted
             slots = compute.slots(int(resources.get("CPU", 0)), gpus)
             nodes = ray.nodes()  # type: ignore[no-untyped-call]
             if all(node["Resources"].get("CPU", 0) < compute.threads for node in nodes):
@@ -65,7 +66,7 @@ class Cluster:
         self.data = ray.put(data)  # each node fetches it once
         self.task = ray.remote(
             num_cpus=compute.threads,
-            num_gpus=100 // math.ceil(len(slots) / gpus) / 100 if on_gpu else 0,
+            num_gpus=100 // math.ceil(len(slots) / len(gpus)) / 100 if on_gpu else 0,
             max_calls=0,  # keep workers between tasks, on GPUs too
             max_retries=3,  # when a worker or a node is lost
             runtime_env={"env_vars": worker_environment(compute.threads)},

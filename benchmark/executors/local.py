@@ -20,16 +20,9 @@ from .base import Compute, Datasets, Result, Slot
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def usable_gpus(compute: Compute) -> int:
-    from torch import cuda
-
-    # The count alone includes GPUs whose driver is too old for this torch.
-    return cuda.device_count() if compute.device != "cpu" and cuda.is_available() else 0
-
-
 def local_slots(compute: Compute) -> list[Slot]:
     # loky's count respects CPU affinity and a container's quota.
-    return compute.slots(loky.cpu_count(), usable_gpus(compute))
+    return compute.slots(loky.cpu_count(), compute.usable_gpus())
 
 
 def worker_environment(threads: int) -> dict[str, str]:

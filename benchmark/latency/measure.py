@@ -7,9 +7,7 @@ from datetime import UTC, datetime
 from time import monotonic, process_time
 
 import numpy as np
-import torch
 
-from ...models.kernels.core.dispatch import gpu_kernels_enabled
 from ...models.registry import canonical
 from ...protocols.errors import InputError, unknown
 from ...protocols.record import Latency, Run, Timing
@@ -39,7 +37,8 @@ def measure(
     """One record for a CPU thread and, with `auto`, one for the first card. Nothing is stored."""
     reference = _baseline(subjects, baseline)
     cells = _cells(subjects, reference)
-    best = Compute(device).slots(1, torch.cuda.device_count())[0].device
+    compute = Compute(device)
+    best = compute.slots(1, compute.usable_gpus())[0].device
     devices = dict.fromkeys(["cpu", best] if device == "auto" else [best])
     with redirect_stdout(sys.stderr):
         return [_on_device(cells, reference, each) for each in devices]
@@ -71,9 +70,7 @@ def _cells(subjects: Sequence[Subject], baseline: Subject) -> list[list[Subject]
 
 
 def _on_device(cells: Sequence[Sequence[Subject]], baseline: Subject, device: str) -> Latency:
-    paths: list[Path] = (
-        ["stock", "fused"] if device == "cpu" or gpu_kernels_enabled() else ["stock"]
-    )
+    paths: list[Path] = ["stock", "fused"]
     contests = [[Trial(each, path, device) for path in paths for each in cell] for cell in cells]
     timings: list[Timing] = []
     with arithmetic(device, threads=1):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from ...protocols.dataset import Dataset
 from ...protocols.record import Latency, Results, Run, Task
@@ -117,7 +116,7 @@ def _latencies(sweep: Sweep, runs: Sequence[tuple[str, Run]], results: Results) 
         if (each.baseline, each.history, each.kinematics, each.loads) == shape
         and needed <= {(timing.variant, timing.task, timing.horizon) for timing in each.timings}
     }
-    gpu = sweep.compute.device != "cpu" and torch.cuda.is_available()
+    gpu = sweep.compute.usable_gpus()
     if ("cuda" if gpu else "cpu") in stored:
         return list(stored.values())
     measured = measure_runs(runs, baseline, "auto" if gpu else "cpu")

@@ -1,16 +1,18 @@
-"""One training step: eager, or replayed from a CUDA graph."""
+"""One training step: called from Python, or on a GPU replayed from a CUDA graph."""
 
 import warnings
 from collections.abc import Callable
+from functools import cache, partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ...models.kernels.core.dispatch import gpu_kernels_enabled
+from ...models import builtin
+from ...models.skip import Skip
 from .objective import Objective
 from .optimiser import AdamW
 
-# (window starts, learning rate) -> loss
+# (window starts, learning rate) -> loss. The next step may overwrite the loss.
 Step = Callable[[Tensor, float | Tensor], Tensor]
 
 
@@ -21,47 +23,67 @@ def make_step(objective: Objective, optimiser: AdamW) -> Step:
         optimiser.step(rate)
         return loss
 
-    return GraphedStep(step) if objective.train.starts.is_cuda and gpu_kernels_enabled() else step
+    replayed = objective.train.starts.is_cuda and _allows_graph(objective.model)
+    return ReplayedStep(step) if replayed else step
 
 
-class GraphedStep:
-    """Replaces the hundreds of launches of a step with one. What cannot be captured stays eager."""
+def _allows_graph(model: nn.Module) -> bool:
+    """A replay skips the model's Python, and only its author knows whether that is safe.
 
-    WARM_UP = 3  # real steps, in which kernels compile and libraries allocate
+    The promise is never inherited, since a subclass may keep a counter or draw with NumPy.
+    """
+    cls = type(model.model if isinstance(model, Skip) else model)
+    return bool(vars(cls).get("cuda_graph", cls.__module__.startswith(builtin.__name__)))
 
-    def __init__(self, eager: Step) -> None:
-        self.eager = eager
-        self.step: Step = self._warm_up
-        self.warmed = 0
+
+class ReplayedStep:
+    """Replaces the hundreds of launches of a step with one, and gives the same bits.
+
+    The first step runs from Python, so that kernels compile and the model can set itself up.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+        self.inputs: tuple[Tensor, Tensor] | None = None
+        self.replay: Callable[[], Tensor] | None = None
 
     def __call__(self, starts: Tensor, rate: float | Tensor) -> Tensor:
-        return self.step(starts, rate)
+        if self.inputs is None:
+            self.inputs = starts.clone(), starts.new_empty((), dtype=torch.float32).fill_(rate)
+            return self.step(*self.inputs)
+        self.inputs[0].copy_(starts)
+        self.inputs[1].fill_(rate)
+        self.replay = self.replay or _captured(partial(self.step, *self.inputs))
+        return self.replay()
 
-    def _warm_up(self, starts: Tensor, rate: float | Tensor) -> Tensor:
-        side, main = torch.cuda.Stream(), torch.cuda.current_stream()
-        side.wait_stream(main)
-        with torch.cuda.stream(side):
-            loss = self.eager(starts, rate)
-        main.wait_stream(side)
-        self.warmed += 1
-        if self.warmed == self.WARM_UP:
-            self.step = self._capture(starts.clone(), loss.new_zeros(()))
-        return loss
 
-    def _capture(self, fixed_starts: Tensor, fixed_rate: Tensor) -> Step:
-        graph = torch.cuda.CUDAGraph()
-        try:
-            # The outer context puts the stream back even if ending the capture fails.
-            with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph):
-                loss = self.eager(fixed_starts, fixed_rate)
-        except RuntimeError as error:
-            warnings.warn(f"training without a CUDA graph: {error}", stacklevel=1)
-            return self.eager
+def _captured(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """`work` as a graph, or as it is if it makes the CPU wait for the GPU."""
+    graph = torch.cuda.CUDAGraph()
+    try:
+        result = _record(graph, work)
+    except RuntimeError as error:
+        cause = str(error.__context__ or error).splitlines()[0]
+        warnings.warn(f"training without a CUDA graph: {cause}", stacklevel=1)
+        # A failed capture leaves the random generator unusable until one succeeds.
+        _record(torch.cuda.CUDAGraph(), partial(torch.zeros, 1, device="cuda"))
+        return work
 
-        def replay(starts: Tensor, rate: float | Tensor) -> Tensor:
-            fixed_starts.copy_(starts)
-            fixed_rate.fill_(rate)
-            graph.replay()
-            return loss
+    def replay() -> Tensor:
+        graph.replay()
+        return result
 
-        return replay
+    return replay
+
+
+def _record(graph: torch.cuda.CUDAGraph, work: Callable[[], Tensor]) -> Tensor:
+    stream = _capture_stream(torch.cuda.current_device())
+    # The outer context puts the stream back even if ending the capture fails.
+    with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, stream=stream):
+        return work()
+
+
+@cache
+def _capture_stream(device: int) -> torch.cuda.Stream:
+    """One for each GPU, because cuBLAS keeps a workspace for every stream that it meets."""
+    return torch.cuda.Stream(device)

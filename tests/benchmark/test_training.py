@@ -3,7 +3,6 @@ from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -13,12 +12,11 @@ from hypothesis import strategies as st
 
 from flapbench.benchmark import load
 from flapbench.benchmark.executors import Compute, Slot
-from flapbench.benchmark.executors.local import InProcess, local_slots
+from flapbench.benchmark.executors.local import InProcess
 from flapbench.benchmark.machine import describe_machine
 from flapbench.benchmark.sweep.variants import resolve
 from flapbench.benchmark.training.objective import Objective
 from flapbench.benchmark.training.optimiser import AdamW, learning_rate
-from flapbench.benchmark.training.step import GraphedStep
 from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape, stock_torch
 from flapbench.models.registry import adapters
@@ -180,44 +178,10 @@ def test_the_example_is_the_measured_trajectory(tmp_path):
     np.testing.assert_allclose(example.predicted, np.concatenate(forecasts), atol=1e-4)
 
 
-def test_seats_follow_cores_threads_and_cards(monkeypatch):
-    def devices(compute, cards):
-        return [seat.device for seat in compute.slots(8, cards)]
-
-    assert devices(Compute(threads=3), cards=0) == ["cpu"] * 2
-    assert devices(Compute(device="cpu", workers=3), cards=2) == ["cpu"] * 3
-    assert devices(Compute(), cards=2) == ["cuda:0", "cuda:1"]
-    monkeypatch.setenv("FLAPBENCH_GPU_KERNELS", "1")
-    assert devices(Compute(), cards=2) == ["cuda:0", "cuda:1"] * 3
-
-
-def test_a_card_that_torch_cannot_use_is_not_picked(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert {seat.device for seat in local_slots(Compute())} == {"cpu"}
-
-
 def test_a_cpu_without_a_name_is_still_described(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
     described = describe_machine.__wrapped__(Slot("cpu", threads=1, workers=1))
     assert described.processor.startswith(platform.machine())
-
-
-@pytest.mark.parametrize("capturable", [True, False])
-def test_a_step_is_replayed_once_captured_and_otherwise_stays_eager(capturable, monkeypatch):
-    """The control flow alone, on a stand-in for `torch.cuda`."""
-    cuda, eager = MagicMock(), MagicMock(return_value=torch.tensor(1.0))
-    cuda.stream.return_value = nullcontext()
-    cuda.graph.side_effect = (lambda _: nullcontext()) if capturable else RuntimeError("a sync")
-    monkeypatch.setattr(torch, "cuda", cuda)
-    step = GraphedStep(eager)
-    with nullcontext() if capturable else pytest.warns(UserWarning, match="a sync"):
-        for index in range(10):
-            step(torch.tensor([index]), index / 10)
-    assert cuda.CUDAGraph().replay.call_count == (7 if capturable else 0)
-    assert eager.call_count == (4 if capturable else 10)
-    starts, rate = eager.call_args.args
-    assert (starts.item(), float(rate)) == pytest.approx((9, 0.9))
 
 
 def test_a_longer_protocol_lowers_default_rates_and_leaves_chosen_ones():

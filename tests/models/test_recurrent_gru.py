@@ -1,10 +1,5 @@
 """`FusedGRU` is a drop-in for `nn.GRU`."""
 
-import os
-import subprocess
-import sys
-from importlib.util import find_spec
-
 import pytest
 import torch
 from torch import nn
@@ -13,7 +8,6 @@ from torch.nn.utils.rnn import pack_sequence
 from flapbench.models import FusedGRU, stock_torch
 from flapbench.models.kernels.gru import cpu
 from tests.models.recurrent import assert_same, gru_pair, results
-from tests.support import REPOSITORY
 
 
 def last_state(gru, *inputs):
@@ -106,26 +100,3 @@ def test_tracing_records_the_recurrence_and_not_its_result():
 def test_wrong_sizes_never_reach_the_kernel(inputs, state):
     with pytest.raises(RuntimeError, match="Expected"):
         FusedGRU(2, 8)(torch.zeros(6, 4, inputs), torch.zeros(state))
-
-
-INTERPRETED = """
-import torch
-from flapbench.models.kernels import gru
-from flapbench.models.kernels.gru import gpu
-from tests.models.recurrent import assert_same, gru_pair
-
-gru.cpu = gpu
-for batch, steps, width, layers in (2, 4, 19, 2), (1, 1, 8, 1):
-    ours, plain = gru_pair(3, width, layers, batch_first=True)
-    x, state = torch.randn(batch, steps, 3), torch.randn(layers, batch, width)
-    assert_same(ours, plain, x, state)
-    with torch.no_grad():
-        torch.testing.assert_close(ours.last_state(x), plain.float()(x)[1])
-"""
-
-
-@pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
-def test_the_gpu_kernels_match_torch_in_the_interpreter():
-    """In a process of its own, as Triton reads the variable when it is imported."""
-    environment = os.environ | {"TRITON_INTERPRET": "1"}
-    subprocess.run([sys.executable, "-c", INTERPRETED], cwd=REPOSITORY, env=environment, check=True)

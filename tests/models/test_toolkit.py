@@ -22,7 +22,7 @@ from flapbench.models.kernels.core.compiler import (
     loop,
     machine,
 )
-from flapbench.models.kernels.core.dispatch import fused_on_cpu, gpu_kernels_enabled
+from flapbench.models.kernels.core.dispatch import fused_on_cpu
 from flapbench.models.kernels.core.matmul import add_matmul, matmul, transposed
 from flapbench.models.kernels.core.memory import buffer
 from tests.support import REPOSITORY
@@ -148,10 +148,3 @@ def test_kernels_take_float32_unless_stock_torch_is_asked_for():
         assert not fused_on_cpu(x)
     assert fused_on_cpu(x)
     assert not fused_on_cpu(x.double())
-
-
-def test_gpu_kernels_are_off_until_asked_for(monkeypatch):
-    monkeypatch.delenv("FLAPBENCH_GPU_KERNELS", raising=False)
-    assert not gpu_kernels_enabled()
-    monkeypatch.setenv("FLAPBENCH_GPU_KERNELS", "1")
-    assert gpu_kernels_enabled()

@@ -1,9 +1,10 @@
 """Which implementation runs: a fused kernel or stock torch on the same weights."""
 
-import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -36,13 +37,22 @@ def fused_on_cpu(tensor: Tensor) -> bool:
     return tensor.is_cpu and _fusable(tensor)
 
 
-def gpu_kernels_enabled() -> bool:
-    """Whether the user has opted in to the GPU fast paths, which have never run on a card."""
-    return os.environ.get("FLAPBENCH_GPU_KERNELS") == "1"
-
-
 def fused_on_gpu(tensor: Tensor) -> bool:
-    return tensor.is_cuda and gpu_kernels_enabled() and _fusable(tensor)
+    """If so, import the operator's `gpu` module, and not before: Triton may not be installed."""
+    return tensor.is_cuda and _fusable(tensor) and _triton_runs(tensor.device)
+
+
+@cache
+def _triton_runs(device: torch.device) -> bool:
+    """It needs Linux, a C compiler, Python's headers and a recent GPU. A trial covers them all."""
+    try:
+        from .gpu import try_a_kernel
+
+        try_a_kernel(device)
+    except Exception as error:
+        warnings.warn(f"Triton cannot run here, so stock torch will: {error}", stacklevel=1)
+        return False
+    return True
 
 
 def transforming() -> bool:

@@ -1,6 +1,5 @@
 """A drop-in for `nn.GRU` that runs each layer's whole sequence in one kernel."""
 
-from importlib import import_module
 from typing import Any
 
 import torch
@@ -10,9 +9,12 @@ from ..core.dispatch import fused_on_cpu, fused_on_gpu, transforming
 from . import cpu, reference
 from .reference import stack_weights
 
-__all__ = ["FusedGRU", "gru_layer", "stack_weights"]
+__all__ = ["FusedGRU", "fits_on_gpu", "gru_layer", "stack_weights"]
 
-_ON_CHIP = 128  # the widest layer whose weights fit in one GPU multiprocessor's registers
+
+def fits_on_gpu(x: Tensor, width: int) -> bool:
+    """The weights of up to 128 units fit in the registers of one of a GPU's multiprocessors."""
+    return width <= 128 and fused_on_gpu(x)
 
 
 def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple[Tensor, Tensor]:
@@ -22,18 +24,18 @@ def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple
     """
     if fused_on_cpu(x):
         return cpu.gru_layer(x, state, weights, outputs)
-    # Triton is imported only when it is used.
-    path = import_module(".gpu", __package__) if fused_on_gpu(x) else reference
-    result: tuple[Tensor, Tensor] = path.gru_layer(x, state, weights, outputs)
-    return result
+    if fits_on_gpu(x, state.shape[1]):
+        from . import gpu
+
+        return gpu.gru_layer(x, state, weights, outputs)
+    return reference.gru_layer(x, state, weights, outputs)
 
 
 class FusedGRU(nn.GRU):
     """`nn.GRU`, with the same arguments, parameters and results.
 
     The kernels cover batched float32 input to one-way layers with biases and no dropout between
-    them, and give first derivatives only. Everything else runs on stock torch, as does a GPU
-    unless FLAPBENCH_GPU_KERNELS=1.
+    them, and give first derivatives only. Everything else runs on stock torch.
     """
 
     def forward(self, input: Any, hx: Tensor | None = None) -> Any:
@@ -51,11 +53,7 @@ class FusedGRU(nn.GRU):
         return (
             isinstance(input, Tensor)
             # Torch's own layer fails under `vmap`, so transforms get our reference.
-            and (
-                transforming()
-                or fused_on_cpu(input)
-                or (fused_on_gpu(input) and self.hidden_size <= _ON_CHIP)
-            )
+            and (transforming() or fused_on_cpu(input) or fits_on_gpu(input, self.hidden_size))
             and input.dim() == 3
             and input.numel() > 0
             and (hx is None or (hx.dtype, hx.device) == (input.dtype, input.device))

@@ -1,153 +1,222 @@
 """One GRU layer on a GPU: each program runs one window, with the recurrent weights in registers.
 
-Checked with Triton's interpreter only; it has never run on a card. The products are plain float32
-multiplications and sums, so TF32 never enters. What needs no earlier step is left to torch.
+What needs no earlier step is left to torch. A step's four gates are as in `step.py`: reset,
+update, the state's share of the candidate, and the candidate. Triples hold the first three.
 """
 # mypy: allow-untyped-decorators
 
-from typing import Any
+from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from ..core.dispatch import Fused
+from ..core.autograd import Gradients, Operator
+from ..core.gpu import launch, load_matrix, load_vector, outer_sum, store_vector, tanh
+from . import reference
 
 
 def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple[Tensor, Tensor]:
-    """The twin of `cpu.gru_layer`."""
-    width = state.shape[1]
-    given = torch.einsum("bti,giw->btgw", x, weights[:, width + 2 :]) + weights[:, width + 1]
-    tensors = (each.contiguous() for each in (given, state, weights[:, :width], weights[:, width]))
-    states = _Recurrence.apply(*tensors, torch.is_grad_enabled())
-    return states[:, 1:] if outputs else states[:, :0], states[:, -1]
+    states = _layer(x, state, weights)
+    return states if outputs else states[:, :0], states[:, -1]
 
 
 @triton.jit
-def _matrix(matrices: tl.tensor, gate: tl.constexpr, units: tl.tensor, width: tl.constexpr) -> Any:
-    """One gate's weights, padded with zeros."""
-    rows, columns = units[:, None], units[None, :]
-    inside = (rows < width) & (columns < width)
-    return tl.load(matrices + (gate * width + rows) * width + columns, inside, other=0.0)
+def load_triple(pointer: tl.tensor, width: tl.constexpr, stride: tl.constexpr) -> tl.tuple:
+    first, second = load_vector(pointer, width), load_vector(pointer + stride, width)
+    return first, second, load_vector(pointer + 2 * stride, width)
 
 
 @triton.jit
-def _forward(
+def load_matrices(
+    pointer: tl.tensor,
+    rows: tl.constexpr,
+    columns: tl.constexpr,
+    stride: tl.constexpr,
+    flipped: tl.constexpr = False,
+) -> tl.tuple:
+    return (
+        load_matrix(pointer, rows, columns, flipped),
+        load_matrix(pointer + stride, rows, columns, flipped),
+        load_matrix(pointer + 2 * stride, rows, columns, flipped),
+    )
+
+
+@triton.jit
+def _add_triples(
+    a: tl.tensor, b: tl.tensor, c: tl.tensor, x: tl.tensor, y: tl.tensor, z: tl.tensor
+) -> tl.tuple:
+    return a + x, b + y, c + z
+
+
+@triton.jit
+def add_products(start: tl.tuple, vector: tl.tensor, matrices: tl.tuple) -> tl.tuple:
+    """All three in one reduction, since each makes the warps wait for one another."""
+    column = vector[:, None]
+    terms = column * matrices[0], column * matrices[1], column * matrices[2]
+    sums = tl.reduce(terms, 0, _add_triples)
+    return start[0] + sums[0], start[1] + sums[1], start[2] + sums[2]
+
+
+@triton.jit
+def sum_products(
+    first: tl.tensor, second: tl.tensor, third: tl.tensor, matrices: tl.tuple
+) -> tl.tensor:
+    terms = first[:, None] * matrices[0] + second[:, None] * matrices[1]
+    return tl.sum(terms + third[:, None] * matrices[2], 0)
+
+
+@triton.jit
+def load_gates(pointer: tl.tensor, width: tl.constexpr) -> tl.tuple:
+    reset, update, share = load_triple(pointer, width, width)
+    return reset, update, share, load_vector(pointer + 3 * width, width)
+
+
+@triton.jit
+def store_gates(pointer: tl.tensor, width: tl.constexpr, gates: tl.tuple) -> None:
+    for gate in tl.static_range(4):
+        store_vector(pointer + gate * width, width, gates[gate])
+
+
+@triton.jit
+def forward_step(given: tl.tuple, own: tl.tuple, state: tl.tensor) -> tl.tuple:
+    """The next state and the gates, from the input's and the state's share of each gate."""
+    reset, update = tl.sigmoid(given[0] + own[0]), tl.sigmoid(given[1] + own[1])
+    candidate = tanh(given[2] + reset * own[2])
+    return candidate + update * (state - candidate), (reset, update, own[2], candidate)
+
+
+@triton.jit
+def backward_step(
+    gates: tl.tuple, state: tl.tensor, transposed: tl.tuple, d_next: tl.tensor
+) -> tl.tuple:
+    """The gradients of the state before the step, and of the gates before their activations."""
+    reset, update, share, candidate = gates
+    through = d_next * (1 - update)
+    d_candidate = through * (1 - candidate * candidate)
+    d_share = d_candidate * reset
+    d_reset, d_update = d_share * share * (1 - reset), through * update * (state - candidate)
+    d_state = d_next * update + sum_products(d_reset, d_update, d_share, transposed)
+    return d_state, (d_reset, d_update, d_share, d_candidate)
+
+
+def weight_gradient(rows: Tensor, d_gates: Tensor) -> Tensor:
+    """For `stack_weights`, from rows `[state, 1, 1, input]` and (batch, steps, 4, width)."""
+    width = d_gates.shape[3]
+    d_weights = outer_sum(d_gates.flatten(2), rows).view(4, width, -1)
+    d_weights[2, :, width + 1 :] = d_weights[3, :, width + 1 :]
+    return d_weights[:3].mT
+
+
+# Told that the weights are aligned, Triton would give each thread four units, and so repeat the
+# work on the gates four times.
+@triton.jit(do_not_specialize_on_alignment=["matrices"])
+def _forward_kernel(
     given: tl.tensor,  # (batch, steps, 3, width), the input's share of each gate
     first: tl.tensor,  # (batch, width)
-    matrices: tl.tensor,  # (3, width, width)
-    biases: tl.tensor,  # (3, width)
-    states: tl.tensor,  # (batch, steps + 1, width)
-    gates: tl.tensor,  # (batch, steps, 4, width), as in `gru.step`
+    matrices: tl.tensor,  # (3, row, width)
+    states: tl.tensor,  # (batch, steps, width)
+    rows: tl.tensor,  # (batch, steps, row), of which this fills in the state; None without a tape
+    gates: tl.tensor,  # (batch, steps, 4, width)
     steps: tl.tensor,
+    row: tl.constexpr,
     width: tl.constexpr,
-    padded: tl.constexpr,
-    taped: tl.constexpr,
 ) -> None:
-    window, units = tl.program_id(0).to(tl.int64), tl.arange(0, padded)
-    inside = units < width
-    w_reset = _matrix(matrices, 0, units, width)
-    w_update = _matrix(matrices, 1, units, width)
-    w_share = _matrix(matrices, 2, units, width)
-    b_reset = tl.load(biases + units, inside, other=0.0)
-    b_update = tl.load(biases + width + units, inside, other=0.0)
-    b_share = tl.load(biases + 2 * width + units, inside, other=0.0)
-    state = tl.load(first + window * width + units, inside, other=0.0)
-    states += window * (steps + 1) * width + units
-    tl.store(states, state, inside)
+    window = tl.program_id(0).to(tl.int64)
+    weights = load_matrices(matrices, width, width, row * width)
+    bias = load_triple(matrices + width * width, width, row * width)
+    state = load_vector(first + window * width, width)
+    given += window * steps * 3 * width
+    current = load_triple(given, width, width)
     for step in range(steps):
-        now = given + (window * steps + step) * 3 * width + units
-        reset = tl.load(now, inside, other=0.0) + b_reset
-        update = tl.load(now + width, inside, other=0.0) + b_update
-        candidate = tl.load(now + 2 * width, inside, other=0.0)
-        reset = tl.sigmoid(reset + tl.sum(state[:, None] * w_reset, 0))
-        update = tl.sigmoid(update + tl.sum(state[:, None] * w_update, 0))
-        share = b_share + tl.sum(state[:, None] * w_share, 0)
-        candidate = 2 * tl.sigmoid(2 * (candidate + reset * share)) - 1
-        state = candidate + update * (state - candidate)
-        tl.store(states + (step + 1) * width, state, inside)
-        if taped:
-            tape = gates + (window * steps + step) * 4 * width + units
-            tl.store(tape, reset, inside)
-            tl.store(tape + width, update, inside)
-            tl.store(tape + 2 * width, share, inside)
-            tl.store(tape + 3 * width, candidate, inside)
+        # Loading a step ahead hides the wait for memory.
+        ahead = load_triple(given + tl.minimum(step + 1, steps - 1) * 3 * width, width, width)
+        now, before = window * steps + step, state
+        state, opened = forward_step(current, add_products(bias, state, weights), state)
+        store_vector(states + now * width, width, state)
+        if rows is not None:
+            store_vector(rows + now * row, width, before)
+            store_gates(gates + now * 4 * width, width, opened)
+        current = ahead
 
 
-@triton.jit
-def _backward(
+@triton.jit(do_not_specialize_on_alignment=["transposed"])
+def _backward_kernel(
     transposed: tl.tensor,
-    states: tl.tensor,
+    rows: tl.tensor,
     gates: tl.tensor,
     d_states: tl.tensor,
-    d_given: tl.tensor,
-    d_own: tl.tensor,  # as `d_given`, for the state's share of each gate
+    d_gates: tl.tensor,
     d_first: tl.tensor,
     steps: tl.tensor,
+    row: tl.constexpr,
     width: tl.constexpr,
-    padded: tl.constexpr,
 ) -> None:
-    window, units = tl.program_id(0).to(tl.int64), tl.arange(0, padded)
-    inside = units < width
-    w_reset = _matrix(transposed, 0, units, width)
-    w_update = _matrix(transposed, 1, units, width)
-    w_share = _matrix(transposed, 2, units, width)
-    d_state = tl.load(d_states + (window * (steps + 1) + steps) * width + units, inside, other=0.0)
+    window = tl.program_id(0).to(tl.int64)
+    weights = load_matrices(transposed, width, width, width * width)
+    last = (window + 1) * steps - 1
+    opened, state = (
+        load_gates(gates + last * 4 * width, width),
+        load_vector(rows + last * row, width),
+    )
+    d_output = load_vector(d_states + last * width, width)
+    d_state = tl.zeros_like(d_output)
     for back in range(steps):
-        step = window * steps + steps - 1 - back  # counted over all windows
-        tape, before = gates + step * 4 * width + units, (step + window) * width + units
-        reset = tl.load(tape, inside, other=0.0)
-        update = tl.load(tape + width, inside, other=0.0)
-        share = tl.load(tape + 2 * width, inside, other=0.0)
-        candidate = tl.load(tape + 3 * width, inside, other=0.0)
-        through = d_state * (1 - update)
-        d_candidate = through * (1 - candidate * candidate)
-        d_share = d_candidate * reset
-        d_reset = d_share * share * (1 - reset)
-        d_update = through * update * (tl.load(states + before, inside, other=0.0) - candidate)
-        now = step * 3 * width + units
-        tl.store(d_given + now, d_reset, inside)
-        tl.store(d_given + now + width, d_update, inside)
-        tl.store(d_given + now + 2 * width, d_candidate, inside)
-        tl.store(d_own + now, d_reset, inside)
-        tl.store(d_own + now + width, d_update, inside)
-        tl.store(d_own + now + 2 * width, d_share, inside)
-        terms = d_reset[:, None] * w_reset + d_update[:, None] * w_update
-        d_state = d_state * update + tl.sum(terms + d_share[:, None] * w_share, 0)
-        d_state += tl.load(d_states + before, inside, other=0.0)
-    tl.store(d_first + window * width + units, d_state, inside)
+        ahead = last - tl.minimum(back + 1, steps - 1)
+        next_opened = load_gates(gates + ahead * 4 * width, width)
+        next_state = load_vector(rows + ahead * row, width)
+        next_d_output = load_vector(d_states + ahead * width, width)
+        d_state, d_opened = backward_step(opened, state, weights, d_state + d_output)
+        store_gates(d_gates + (last - back) * 4 * width, width, d_opened)
+        opened, state, d_output = next_opened, next_state, next_d_output
+    store_vector(d_first + window * width, width, d_state)
 
 
-def _launch(kernel: Any, given: torch.Size, *tensors: Tensor, **constants: bool) -> None:
-    batch, steps, _, width = given
-    padded = triton.next_power_of_2(width)
-    warps = max(1, padded * padded // 1024)  # at most 96 weights a thread
-    with torch.cuda.device_of(tensors[0]):
-        kernel[(batch,)](*tensors, steps, width, padded, **constants, num_warps=warps)
+_PER_WARP = 1024  # weights of each gate
 
 
-class _Recurrence(Fused):
-    @staticmethod
-    def forward(
-        ctx: Any, given: Tensor, first: Tensor, matrices: Tensor, biases: Tensor, taped: bool
-    ) -> Tensor:
-        batch, steps, _, width = given.shape
-        states = first.new_empty(batch, steps + 1, width)
-        gates = first.new_empty(batch, steps if taped else 1, 4, width)
-        _launch(_forward, given.shape, given, first, matrices, biases, states, gates, taped=taped)
-        ctx.save_for_backward(matrices, states, gates)
-        return states
+def _warps(width: int) -> int:
+    return int(max(1, triton.next_power_of_2(width) ** 2 // _PER_WARP))
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_states: Tensor) -> Any:
-        matrices, states, gates = ctx.saved_tensors
-        batch, steps, _, width = gates.shape
-        d_given, d_own = (states.new_empty(batch, steps, 3, width) for _ in range(2))
-        d_first = states.new_empty(batch, width)
-        gradients = d_states.contiguous(), d_given, d_own, d_first
-        _launch(_backward, d_given.shape, matrices.mT.contiguous(), states, gates, *gradients)
-        d_matrices = torch.einsum("bti,btgw->giw", states[:, :-1], d_own)
-        return d_given, d_first, d_matrices, d_own.sum((0, 1)), None
+
+def _forward(taped: bool, x: Tensor, first: Tensor, weights: Tensor) -> tuple[Tensor, list[Tensor]]:
+    (batch, steps, _), (_, row, width) = x.shape, weights.shape
+    flat = weights.mT.flatten(0, 1)  # (3 * width, row)
+    given = F.linear(x, flat[:, width + 2 :], flat[:, width + 1])
+    states = x.new_empty(batch, steps, width)
+    tape = (
+        [F.pad(x, (width + 2, 0), value=1).contiguous(), x.new_empty(batch, steps, 4, width)]
+        if taped
+        else []
+    )
+    tensors = given, first, weights, states, *(tape or (None, None))
+    launch(_forward_kernel, (batch,), *tensors, steps, row, width, num_warps=_warps(width))
+    return states, tape
+
+
+def _backward(
+    needed: Sequence[bool],
+    tape: Sequence[Tensor],
+    d_states: Tensor,
+    x: Tensor,
+    first: Tensor,
+    weights: Tensor,
+) -> Gradients:
+    (rows, gates), (batch, steps, _), (_, row, width) = tape, x.shape, weights.shape
+    d_gates, d_first = torch.empty_like(gates), x.new_empty(batch, width)
+    tensors = weights[:, :width].mT, rows, gates, d_states, d_gates, d_first
+    launch(_backward_kernel, (batch,), *tensors, steps, row, width, num_warps=_warps(width))
+    d_x = None
+    if needed[0]:
+        reset, update, candidate = weights[:, width + 2 :].mT
+        d_x = d_gates.flatten(2) @ torch.cat([reset, update, torch.zeros_like(reset), candidate])
+    return d_x, d_first, weight_gradient(rows, d_gates)
+
+
+def _reference(x: Tensor, first: Tensor, weights: Tensor) -> Tensor:
+    return reference.gru_layer(x, first, weights, outputs=True)[0]
+
+
+_layer = Operator(_reference, _forward, _backward)

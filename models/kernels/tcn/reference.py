@@ -16,9 +16,9 @@ def causal_block(x: Tensor, drop: Callable[[Tensor], Tensor], *parameters: Tenso
         normalised(*parameters[3:6]),
         parameters[6:],
     )
-    hidden = drop(_convolve(x, 1, *first).relu())
-    branch = drop(_convolve(hidden, 2, *second).relu())
-    return (branch + (_convolve(x, 2, *shortcut) if shortcut else x[:, ::2])).relu()
+    hidden = drop(convolve(x, 1, *first).relu())
+    branch = drop(convolve(hidden, 2, *second).relu())
+    return (branch + (convolve(x, 2, *shortcut) if shortcut else x[:, ::2])).relu()
 
 
 def normalised(direction: Tensor, bias: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
@@ -26,5 +26,5 @@ def normalised(direction: Tensor, bias: Tensor, gain: Tensor) -> tuple[Tensor, T
     return direction * (gain / direction.square().sum((1, 2), keepdim=True).sqrt()), bias
 
 
-def _convolve(x: Tensor, stride: int, weight: Tensor, bias: Tensor) -> Tensor:
+def convolve(x: Tensor, stride: int, weight: Tensor, bias: Tensor) -> Tensor:
     return F.conv1d(F.pad(x.mT, (0, weight.shape[2] - 1)), weight.flip(2), bias, stride).mT

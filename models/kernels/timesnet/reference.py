@@ -13,14 +13,18 @@ class Convolution(NamedTuple):
 
 
 def times_block(x: Tensor, first: Convolution, second: Convolution, top: int, start: int) -> Tensor:
-    steps = x.shape[1]
-    strongest, bins = _magnitudes(x).mean(2).topk(top)
-    periods, shares = torch.full_like(bins, steps) // (bins + 1), strongest.softmax(1)
+    periods, shares = choose_periods(x, top)
     out = x[:, start:]
     for rank in range(top):
-        branch = _branch(x, periods[:, rank, None], first, second)
-        out = out + shares[:, rank, None, None] * branch[:, start:]
+        convolved = branch(x, periods[:, rank, None], first, second)
+        out = out + shares[:, rank, None, None] * convolved[:, start:]
     return out
+
+
+def choose_periods(x: Tensor, top: int) -> tuple[Tensor, Tensor]:
+    """Each window's strongest periods and their shares, both (batch, top)."""
+    strongest, bins = _magnitudes(x).mean(2).topk(top)
+    return torch.full_like(bins, x.shape[1]) // (bins + 1), strongest.softmax(1)
 
 
 def _magnitudes(x: Tensor) -> Tensor:
@@ -34,7 +38,7 @@ def _magnitudes(x: Tensor) -> Tensor:
     return ((angle.cos() @ x).square() + (angle.sin() @ x).square()).sqrt()
 
 
-def _branch(x: Tensor, period: Tensor, first: Convolution, second: Convolution) -> Tensor:
+def branch(x: Tensor, period: Tensor, first: Convolution, second: Convolution) -> Tensor:
     """Lay each grid's rows end to end with zeros between, so that all grids have one shape."""
     steps, reach = x.shape[1], first.weight.shape[2] // 2
     pitch = period + reach
