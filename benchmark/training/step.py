@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...models import builtin
+from ...models.kernels.core.dispatch import gpu_kernels_enabled
 from ...models.skip import Skip
 from .objective import Objective
 from .optimiser import AdamW
@@ -24,7 +25,7 @@ def make_step(objective: Objective, optimiser: AdamW) -> Step:
         return loss
 
     replayed = objective.train.starts.is_cuda and _allows_graph(objective.model)
-    return ReplayedStep(step) if replayed else step
+    return ReplayedStep(step) if replayed and gpu_kernels_enabled() else step
 
 
 def _allows_graph(model: nn.Module) -> bool:

@@ -1,5 +1,6 @@
 """Which implementation runs: a fused kernel or stock torch on the same weights."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,9 +38,15 @@ def fused_on_cpu(tensor: Tensor) -> bool:
     return tensor.is_cpu and _fusable(tensor)
 
 
+def gpu_kernels_enabled() -> bool:
+    """Whether the user has opted in to the GPU fast paths, which have never run on a GPU."""
+    return os.environ.get("FLAPBENCH_GPU_KERNELS") == "1"
+
+
 def fused_on_gpu(tensor: Tensor) -> bool:
     """If so, import the operator's `gpu` module, and not before: Triton may not be installed."""
-    return tensor.is_cuda and _fusable(tensor) and _triton_runs(tensor.device)
+    wanted = tensor.is_cuda and gpu_kernels_enabled()
+    return wanted and _fusable(tensor) and _triton_runs(tensor.device)
 
 
 @cache
