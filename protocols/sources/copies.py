@@ -20,6 +20,7 @@ Features = Callable[[Samples], Samples]  # (windows, channels, samples) to (wind
 _PROBES = 6  # windows that each stretch looks up
 _DIMENSIONS = 10  # a k-d tree slows down with more
 _REACH = 6  # samples by which the nearest window may be out of step
+_ALIASED = 0.015  # the share of its noise by which resampling can change a recording
 _DIGITS = 10.0 ** np.arange(8)[:, None, None]
 
 
@@ -194,7 +195,8 @@ def _share_noise(a: _Stretch, i: int, b: _Stretch, j: int, length: int, spread: 
     for channel in reversed(range(x.shape[1] if len(x) else 0)):
         values, floor = x[:, channel], 1e-5 * spread[channel]
         noise = _unexplained(values[_REACH:], sliding_window_view(values[:-1], _REACH))
-        if _unexplained(values, near[:, channel]) > 0.1 * noise + floor:
+        noise = min(noise, float(np.median(np.abs(np.diff(values)))))  # steps mislead the fit
+        if _unexplained(values, near[:, channel]) > _ALIASED * noise + floor:
             return False
         if channel >= a.episode.kinematics.shape[1] and noise > 10 * floor:
             # A sensor whose steps are as large as its noise can repeat itself in another run.

@@ -75,6 +75,19 @@ def test_a_copy_is_told_from_other_runs_of_its_motion(tmp_path, noise, decimals)
     assert data.keep_together == (("copy", "r7"),)
 
 
+@pytest.mark.parametrize("recorded_hz", [100, 500])
+@pytest.mark.parametrize("motion", ["square", "broadband"])
+def test_runs_of_a_rough_motion_are_no_copies(tmp_path, motion, recorded_hz):
+    random = np.random.default_rng(6)
+    square = np.sign(np.sin(np.arange(2000) / 60))
+    command = square if motion == "square" else unrelated(random, 2000, 0.9)[:, 0]
+    runs = {
+        f"r{n}": timed(np.c_[command, command + random.normal(0, 0.01, 2000)], recorded_hz)
+        for n in range(4)
+    }
+    assert from_files(tmp_path, runs, rate_hz=100).keep_together == ()
+
+
 def test_idle_stretches_are_no_copies():
     random = np.random.default_rng(2)
     recordings = np.zeros((30, 900, 2))
