@@ -24,14 +24,20 @@ types: .venv/installed-dev build/types
 resolve oldest: .venv/installed-dev build/types
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/$@
 
-# `make perf K='training and tcn'` runs a part. Without the peer, its comparison is skipped.
-perf: .venv/installed-dev
-	-$(MAKE) --no-print-directory build/peer/installed
+# `make perf K='training and tcn'` runs a part.
+perf: .venv/installed-dev build/release/build/types build/jax/installed
 	$(BIN)/pytest tests/perf --benchmark-quiet --tb=line -rs -k '$(K)'
 
-build/peer/installed: constraints.txt
-	$(PYTHON) -m venv build/peer
-	build/peer/bin/pip install --quiet $$(grep ^torch== constraints.txt) neuralforecast 2> build/peer.log
+# Release 0.1.0, with the one library that it needs and we no longer do.
+build/release/build/types: | .venv/installed-dev
+	mkdir -p build/release
+	git archive 2254d1d | tar -x -C build/release
+	$(MAKE) -C build/release build/types
+	$(BIN)/pip install --quiet --no-deps --target $@ $$(grep ^numba== build/release/constraints.txt)
+
+build/jax/installed:
+	$(PYTHON) -m venv build/jax
+	build/jax/bin/pip install --quiet jax optax
 	touch $@
 
 .venv/installed: pyproject.toml constraints.txt

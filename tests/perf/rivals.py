@@ -1,13 +1,16 @@
-"""Ours and plain, ready to be timed against each other.
+"""Ours and its rivals, ready to be timed against each other.
 
-A rival is a function that does its work a given number of times.
+A rival is a function that does its work a given number of times. If it runs in another process,
+it returns the CPU time that it took there.
 """
 
 import math
+import os
 from functools import cache
 from importlib import import_module
 from itertools import chain, islice, repeat
 from pathlib import Path
+from time import process_time
 from timeit import timeit
 
 import numpy as np
@@ -15,33 +18,38 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from flapbench.benchmark.executors import Compute
-from flapbench.benchmark.sweep.jobs import shape_of
+from flapbench.benchmark.executors.local import worker_environment
 from flapbench.benchmark.sweep.sweep import Sweep
 from flapbench.benchmark.sweep.variants import resolve
-from flapbench.benchmark.training.setup import arithmetic, start
+from flapbench.benchmark.training.setup import arithmetic, shape_of, start
 from flapbench.protocols.simulator import simulated_episodes
+from tests.support import REPOSITORY
 
-TURN_SECONDS, RACE_SECONDS = 0.02, 1.5
+RELEASE, JAX = (REPOSITORY / "build" / each for each in ("release", "jax"))  # from the Makefile
+TURN_SECONDS = 0.02
 
 
-def race(benchmark, ours, plain):
-    """The seconds that each needs for its work once, at its best over alternating turns."""
+def release_environment():
+    paths = os.pathsep.join(map(str, [RELEASE / "build" / "types", RELEASE]))
+    return os.environ | worker_environment(1) | {"PYTHONPATH": paths}
+
+
+def race(benchmark, *rivals, seconds=1.5, clock=process_time):
+    """The CPU seconds that each needs for its work once, at its best over alternating turns."""
 
     def turn(rival, count):
-        return timeit(lambda: rival(count), number=1) / count
+        began = clock()
+        elsewhere = rival(count)
+        return (elsewhere or clock() - began) / count
 
-    ours(1)  # loads or compiles the kernels
-    first = turn(plain, 1)
-    warm = [turn(ours, 1), turn(plain, 1) if first < RACE_SECONDS else first]
-    our_count, plain_count = (math.ceil(TURN_SECONDS / each) for each in warm)
-    rounds = math.ceil(RACE_SECONDS / (our_count * warm[0] + plain_count * warm[1]))
-    plains = [warm[1]]
-    benchmark.pedantic(
-        lambda: ours(our_count),
-        setup=lambda: plains.append(turn(plain, plain_count)),
-        rounds=rounds,
-    )
-    return min(warm[0], benchmark.stats["min"] / our_count), min(plains)
+    def one_round():
+        best[:] = map(min, best, map(turn, rivals, counts))
+
+    best = [min(turn(each, 1), turn(each, 1)) for each in rivals]  # the first turn compiles
+    counts = [math.ceil(TURN_SECONDS / each) for each in best]
+    rounds = math.ceil(seconds / np.dot(counts, best))
+    benchmark.pedantic(one_round, rounds=rounds) if benchmark else timeit(one_round, number=rounds)
+    return best
 
 
 @cache
@@ -65,28 +73,34 @@ def wing(inputs=5, outputs=3, episodes=548, joined=1):
 
 def open_sweep(data, overrides, out=Path("unused"), **compute):
     settings = {"protocol": "quick", "plugins": (), "command": "make perf"}
-    return Sweep(data=data, overrides=overrides, compute=Compute(**compute), out=out, **settings)
+    return Sweep(data=[data], overrides=overrides, compute=Compute(**compute), out=out, **settings)
 
 
 def jobs_of(sweep, models, horizon=32, seeds=(42,)):
     return sweep.jobs(resolve(models, sweep.protocol), ["inverse"], [horizon], seeds)
 
 
+def training_of(job, data, device="cpu"):
+    forecaster, objective = start(job, data, device)
+    return forecaster.begin(objective).training
+
+
 def set_up(model, horizon, data, overrides, device="cpu"):
     """Our training, as a worker starts it, and the plain model of the same size."""
     sweep = open_sweep(data, {"train.max_steps": 10**6, "train.warmup": 0, **overrides})
     (job,) = jobs_of(sweep, [model], horizon)
-    training = start(job, sweep.data, device)
+    data = sweep.dataset.prepare(job.spec.split)
+    training = training_of(job, data, device)
     if model in ("gru", "bcs-gru"):
         # Untrained, a GRU forgets so fast that our backward pass would end early, and flatter us.
         with arithmetic(device, threads=1):
             training.train_until(30)
-    return training, plain_model(job.spec).to(device)
+    return training, plain_model(job.spec, data.scalers).to(device)
 
 
-def plain_model(spec):
+def plain_model(spec, scalers):
     module = import_module(f"tests.plain.{spec.model.replace('-', '_')}")
-    model = module.Plain(shape_of(spec), **spec.hyperparameters)
+    model = module.Plain(shape_of(spec, scalers), **spec.hyperparameters)
     model.batch_periods = True  # TimesNet as its authors run it
     return model
 
@@ -115,7 +129,7 @@ def plain_loss(model, history, target):
     return torch.nn.functional.mse_loss(model(history), target)
 
 
-def plain_steps(model, windows, batch, device):
+def plain_steps(model, windows, batch, device="cpu"):
     loader = DataLoader(PerWindow(windows), batch, shuffle=True, drop_last=True)
     batches, optimiser = chain.from_iterable(repeat(loader)), torch.optim.AdamW(model.parameters())
 
@@ -125,13 +139,13 @@ def plain_steps(model, windows, batch, device):
             loss = plain_loss(model, history.to(device), target.to(device))
             loss.backward()
             optimiser.step()
-        loss.item()  # waits for a card
+        loss.item()  # waits for a GPU
 
     return steps
 
 
 @torch.no_grad()
-def plain_errors(model, windows, device):
+def plain_errors(model, windows, device="cpu"):
     model.eval()
     loader = DataLoader(PerWindow(windows), windows.evaluation_batch)
     return torch.cat([model(history.to(device)).cpu() - target for history, target in loader])

@@ -1,39 +1,37 @@
 """The figures of one run of the suite, as Markdown tables."""
 
 from collections import defaultdict
-from statistics import geometric_mean
 
 from tabulate import tabulate
 
 rows = defaultdict(list)  # by title
-notes = {}
 
 
 def record(title, row, floor=None, ceiling=None, judged="Ratio"):
     """Add a row, and fail if its column `judged` is past the limit."""
-    value = row[judged]
-    met = (floor is None or value >= floor) and (ceiling is None or value <= ceiling)
-    limit = f"≥ {floor}" if floor else f"≤ {ceiling}" if ceiling else ""
-    rows[title].append(row | {"Limit": limit and f"{limit} {'met' if met else 'MISSED'}"})
+    if not (floor or ceiling):
+        return rows[title].append(row)
+    met = row[judged] >= floor if floor else row[judged] <= ceiling
+    limit = f"≥ {floor}" if floor else f"≤ {ceiling}"
+    rows[title].append(row | {"Limit": f"{limit} {'met' if met else 'MISSED'}"})
     assert met, f"{title}: {row} is not {limit}"
+    return None
 
 
-def mean_ratio(title):
-    return geometric_mean(row["Ratio"] for row in rows[title])
+def check(name, value, detail, title="Whole sweeps", **limit):
+    record(title, {"Check": name, "Value": value, "From": detail}, judged="Value", **limit)
 
 
 def markdown():
     parts = []
     for title, table in rows.items():
-        columns = [key for key in table[0] if any(row[key] != "" for row in table)]
-        cells = [[_text(row[key]) for key in columns] for row in table]
-        parts += [f"### {title}", tabulate(cells, columns, "pipe", disable_numparse=True)]
-        if "Plain" in columns:
-            parts.append(f"Geometric mean of {len(table)} ratios: {mean_ratio(title):.2f}.")
-    return "\n\n".join([*parts, *notes.values()])
+        columns = [*dict.fromkeys(key for row in table for key in row)]
+        cells = [[_text(row.get(key, "")) for key in columns] for row in table]
+        parts += [f"### {title}", tabulate(cells, columns, "github", disable_numparse=True)]
+    return "\n\n".join(parts)
 
 
 def _text(value):
     if isinstance(value, float):
-        return f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
+        return f"{value:,.0f}" if value >= 100 else f"{value:.{1 if value >= 3 else 2}f}"
     return str(value)

@@ -1,7 +1,5 @@
-"""Whole sweeps: workers, threads, memory, start-up, and neuralforecast."""
+"""Whole sweeps: workers, threads, memory, and start-up."""
 
-import json
-import os
 import re
 import subprocess
 import sys
@@ -18,26 +16,22 @@ from flapbench.benchmark.store import read_results
 from flapbench.benchmark.training import work
 from flapbench.benchmark.training.setup import arithmetic
 from flapbench.models import PAPER_MODELS
-from tests.support import BENCH, REPOSITORY
+from tests.support import BENCH
 
-from . import rivals, sheet
+from . import rivals
 from .rivals import jobs_of, open_sweep, wing
+from .sheet import check
 
-PEER = REPOSITORY / "build" / "peer"
 CORES = loky.cpu_count()
 two_cores = pytest.mark.skipif(CORES < 2, reason="needs two cores")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-
-
-def check(name, value, detail, **limit):
-    sheet.record("System", {"Check": name, "Value": value, "From": detail}, judged="Value", **limit)
 
 
 @cache
 def sweep_rate(model, runs, workers, threads=1):
     """Windows trained per second of a quick sweep, validation, tests and storing included.
 
-    The clock starts once the workers have imported their libraries, as it does for the peer.
+    The clock starts once the workers have imported their libraries.
     """
     compute = {"device": "cpu", "workers": workers, "threads": threads}
     with TemporaryDirectory() as out, open_sweep("simulated", {}, Path(out), **compute) as sweep:
@@ -105,27 +99,3 @@ def test_help():
 
     seconds = float(np.median(repeat(ask, number=1, repeat=7)))
     check("`bench --help`, seconds", seconds, "median of 7", ceiling=0.3)
-
-
-@pytest.mark.parametrize("model", ["gru", "tcn"])
-def test_against_neuralforecast(model, tmp_path):
-    if not (PEER / "installed").exists():
-        log = PEER.with_suffix(".log")
-        cause = log.read_text().strip().rpartition("\n")[2] if log.exists() else "run `make perf`"
-        pytest.skip(f"neuralforecast is not installed: {cause}")
-    np.save(tmp_path / "series.npy", wing()["loads"])
-    script = Path(__file__).with_name("peer.py")
-    unlimited = {key: value for key, value in os.environ.items() if "NUM_THREADS" not in key}
-    command = [PEER / "bin" / "python", "-P", script, model, "series.npy"]
-    output = subprocess.check_output(command, cwd=tmp_path, env=unlimited)
-    peer, ours = json.loads(output.splitlines()[-1]), sweep_rate(model, CORES, CORES)
-    detail = (
-        f"{ours:,.0f} and {peer['rate']:,.0f} windows/s on {CORES} cores; "
-        f"its model has {peer['parameters']:,} parameters"
-    )
-    check(
-        f"`bench run` over neuralforecast {peer['version']}, {model}",
-        ours / peer["rate"],
-        detail,
-        floor=5,
-    )

@@ -1,15 +1,12 @@
 """`nn.Linear` on our matrix product, so that no row's rounding depends on the batch."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor, nn
 
-from .autograd import Gradients, Operator
 from .compiler import Array, Batch, Part, Span, Sum, Value, chunks, kernel, when
-from .dispatch import fused_on_cpu
+from .layer import layer
 from .matmul import add_outer, add_rows, matmul, product, transposed
-from .memory import buffer, zeros
 
 _CHUNK = 128  # rows that stay in the cache between the products that read them
 
@@ -22,29 +19,6 @@ class Linear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         return affine(input, self.weight, self.bias)
-
-
-def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    out: Tensor = (_linear if fused_on_cpu(x) else nn.functional.linear)(x, weight, bias)
-    return out
-
-
-def _run(taped: bool, x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, tuple[()]]:
-    rows, out = x.flatten(0, -2), buffer(*x.shape[:-1], len(bias))
-    _forward(len(rows), rows, weight, bias, out.flatten(0, -2))
-    return out, ()
-
-
-def _gradients(
-    needed: Sequence[bool], tape: Any, d_out: Tensor, x: Tensor, weight: Tensor, bias: Tensor
-) -> Gradients:
-    d_x, sums = buffer(*x.shape), zeros(weight, bias)
-    rows = tuple(each.flatten(0, -2) for each in (x, d_out, d_x))
-    _backward(len(rows[0]), rows, weight, sums, needed[0], any(needed[1:]))
-    return d_x, *sums
-
-
-_linear = Operator(nn.functional.linear, _run, _gradients)
 
 
 @kernel
@@ -65,3 +39,6 @@ def _backward(
         with when(learning > 0):
             add_outer(d_out[chunk], x[chunk], d_weight)
             add_rows(d_out[chunk], d_bias)
+
+
+affine = layer(nn.functional.linear, _forward, _backward)

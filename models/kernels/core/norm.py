@@ -1,15 +1,12 @@
 """`nn.LayerNorm` over the last axis. Torch's takes several times as long on short rows."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor, nn
 
-from .autograd import Gradients, Operator
 from .compiler import Array, Batch, Part, Sum, Value, blocks, kernel, loop, require_equal
-from .dispatch import fused_on_cpu
 from .functions import row_sum
-from .memory import buffer, zeros
+from .layer import layer
 
 EPSILON = 1e-5  # torch's default
 
@@ -19,30 +16,11 @@ class LayerNorm(nn.LayerNorm):
         super().__init__(width, EPSILON)
 
     def forward(self, input: Tensor) -> Tensor:
-        out: Tensor = (_norm if fused_on_cpu(input) else _reference)(input, self.weight, self.bias)
-        return out
+        return _norm(input, self.weight, self.bias)
 
 
 def _reference(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return nn.functional.layer_norm(x, weight.shape, weight, bias, EPSILON)
-
-
-def _run(taped: bool, x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, tuple[()]]:
-    rows, out = x.flatten(0, -2), buffer(*x.shape)
-    _forward(len(rows), rows, weight, bias, out.view_as(rows))
-    return out, ()
-
-
-def _gradients(
-    needed: Sequence[bool], tape: Any, d_out: Tensor, x: Tensor, weight: Tensor, bias: Tensor
-) -> Gradients:
-    d_x, sums = buffer(*x.shape), zeros(weight, bias)
-    rows = tuple(each.flatten(0, -2) for each in (x, d_out, d_x))
-    _backward(len(rows[0]), rows, weight, sums)
-    return d_x, *sums
-
-
-_norm = Operator(_reference, _run, _gradients)
 
 
 def _mean(row: Array, term: Any) -> Value:
@@ -65,7 +43,10 @@ def _forward(part: Part, x: Batch[Array], weight: Array, bias: Array, out: Batch
 
 
 @kernel
-def _backward(part: Part, rows: Batch[Any], weight: Array, sums: Sum[Any]) -> None:
+def _backward(
+    part: Part, rows: Batch[Any], weight: Array, sums: Sum[Any], to_input: Value, learning: Value
+) -> None:
+    """Gives every gradient, since leaving one out would save little."""
     (x, d_out, d_x), (d_weight, d_bias) = rows, sums
     for i in loop(part.start, part.stop):
         mean, scale = _moments(x[i])
@@ -76,3 +57,6 @@ def _backward(part: Part, rows: Batch[Any], weight: Array, sums: Sum[Any]) -> No
             d_x[i, j] = (d * weight[j] - shift - standard * stretch) * scale
             d_weight[j] += d * standard
             d_bias[j] += d
+
+
+_norm = layer(_reference, _forward, _backward)

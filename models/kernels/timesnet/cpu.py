@@ -24,6 +24,7 @@ from ..core.compiler import (
     empty,
     kernel,
     loop,
+    prefetch,
     when,
 )
 from ..core.functions import gelu
@@ -189,6 +190,7 @@ def _backward(
             multiply_backward(
                 tiled, reverse[1][side], fold.line, d_tiled, d_inner, sums[2][side], learning
             )
+            prefetch(hiddens[window, rank + 1])  # after the last branch, the next window's first
             scatter(into.T, d_inner, fold.active, d_active)
             for cell in cells(d):
                 d_log_share.value += (d[cell] * after[cell]).fold()

@@ -1,6 +1,6 @@
 """Calling a kernel: tracing it once for each set of sizes, and spreading it over threads."""
 
-import array
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -22,6 +22,7 @@ Series = Annotated[T, 2]  # the first two
 Sum = Annotated[T, 0]  # none, and each thread adds to a copy of its own
 Constant = Annotated[T, -1]  # any hashable object, for each of which there is another kernel
 
+_BYTES = torch.empty(0, dtype=torch.uint8, device="cpu")
 _KINDS = {torch.float32: "float", torch.int32: "i32", torch.int64: "i64"}
 
 
@@ -44,7 +45,7 @@ class kernel:
         self.function = function
         *hints, _ = get_type_hints(function, include_extras=True).values()
         self.free = [getattr(each, "__metadata__", [None])[0] for each in hints]
-        self.compiled: dict[tuple[Any, ...], tuple[Callable[[int, int], None], int]] = {}
+        self.compiled: dict[tuple[Any, ...], tuple[Callable[[bytes, int], None], int]] = {}
 
     def __call__(self, count: int, *arguments: Any) -> None:
         threads = min(torch.get_num_threads(), count)
@@ -63,27 +64,26 @@ class kernel:
 
     def _run(self, *arguments: Any) -> None:
         key: list[Any] = []
-        words, alive = array.array("q"), []
+        words, copies = [], []
         for argument, free in zip(arguments, self.free, strict=True):
             for item in _items(argument):
-                if isinstance(item, Tensor):
-                    alive.append(item := item.contiguous())
-                    words.append(item.data_ptr())
-                    shape: Sequence[int] = item.shape
-                    if free:
-                        shape = tuple(shape)
-                        words.extend(shape[:free])
-                    key += item.is_cpu, item.dtype, shape[free:] if free else shape
+                if free == -1:
+                    key.append(item)
+                elif isinstance(item, int):
+                    words.append(item)
                 else:
-                    (key if free == -1 else words).append(item)
-        signature = tuple(key)
-        if signature not in self.compiled:
-            self.compiled[signature] = self._compile(arguments)
-        function, size = self.compiled[signature]
-        scratch = torch.empty(size, dtype=torch.uint8, device="cpu")
-        function(words.buffer_info()[0], scratch.data_ptr())
+                    if not item.is_contiguous():
+                        copies.append(item := item.contiguous())
+                    shape = (*item.shape,)
+                    words += item.data_ptr(), *shape[: free or 0]
+                    key += item.is_cpu, item.dtype, shape[free:]
+        if not (compiled := self.compiled.get(signature := tuple(key))):
+            compiled = self.compiled[signature] = self._compile(arguments)
+        function, size = compiled
+        scratch = _BYTES.new_empty(size)
+        function(struct.pack(f"{len(words)}q", *words), scratch.data_ptr())
 
-    def _compile(self, arguments: Sequence[Any]) -> tuple[Callable[[int, int], None], int]:
+    def _compile(self, arguments: Sequence[Any]) -> tuple[Callable[[bytes, int], None], int]:
         program = Program()
         token = current.set(program)
         try:

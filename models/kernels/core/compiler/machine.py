@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import llvmlite.binding as llvm
 from platformdirs import user_cache_path
@@ -23,7 +24,7 @@ _engines: list[llvm.ExecutionEngine] = []  # each owns the memory of one functio
 
 
 @cache
-def load(program: str) -> Callable[[int, int], None]:
+def load(program: str) -> Callable[[Any, int], None]:
     """The program's function `run`. Calling it releases the GIL."""
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
     engine.add_object_file(llvm.ObjectFileRef.from_data(_cached(program)))
@@ -42,7 +43,8 @@ def _cached(program: str) -> bytes:
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # damaged code would crash
             return stored[32:]
-    code = _compile(program)
+    target = _target()
+    code: bytes = target.emit_object(optimised(program, target))
     with suppress(OSError):  # without a writable cache, each process compiles for itself
         folder.mkdir(parents=True, exist_ok=True)
         partial = folder / uuid.uuid4().hex
@@ -51,16 +53,15 @@ def _cached(program: str) -> bytes:
     return code
 
 
-def _compile(program: str) -> bytes:
+def optimised(program: str, target: llvm.TargetMachine) -> llvm.ModuleRef:
     """Kernels are vectorised and unrolled as written, so the lowest level is enough."""
-    module, target = llvm.parse_assembly(program), _target()
+    module = llvm.parse_assembly(program)
     module.verify()
     options = llvm.create_pipeline_tuning_options(speed_level=1)
     options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
     builder = llvm.create_pass_builder(target, options)
     builder.getModulePassManager().run(module, builder)
-    code: bytes = target.emit_object(module)
-    return code
+    return module
 
 
 def _target() -> llvm.TargetMachine:
