@@ -1,5 +1,6 @@
 """The pieces that all CPU kernels are built from."""
 
+import re
 import subprocess
 import sys
 from itertools import product
@@ -148,3 +149,8 @@ def test_kernels_take_float32_unless_stock_torch_is_asked_for():
         assert not fused_on_cpu(x)
     assert fused_on_cpu(x)
     assert not fused_on_cpu(x.double())
+
+
+def test_the_example_in_the_manual_runs():
+    page = (REPOSITORY / "docs" / "kernels.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {"__name__": "example"})
