@@ -182,8 +182,10 @@ def _single_split(options: SweepOptions) -> SweepOptions:
 def _publish(document: "Document", out: Path, name: str) -> None:
     """Apart from `report/`, which other commands replace."""
     from ...reports import to_text
+    from ...reports.render.text import paragraph
 
     folder = out / "studies" / name
     document.write(folder)
-    print(document.title, *document.paragraphs, *map(to_text, document.tables), sep="\n\n")
+    opening = map(paragraph, [document.title, *document.paragraphs])
+    print(*opening, *map(to_text, document.tables), sep="\n\n")
     print(f"Written to {folder}. There, `pdflatex document.tex` makes the PDF.", file=sys.stderr)

@@ -38,9 +38,7 @@ def claims_table(findings: Findings) -> Table:
         protocol += f": {budget(run.record.train)}"
     caption = "A verdict concerns a claim’s direction, not its size."
     if data.kind != "paper":
-        caption += (
-            f" This is not a reproduction: it says whether it carries over to {data_name(data)}."
-        )
+        caption += f" This is not a reproduction: the claims are tried on {data_name(data)}."
     note = (
         "Unless another is named, the model is BCS-GRU and the task inverse. Percentages are "
         "reductions by the side that is claimed to be lower, with 95% intervals. Paired: over "
@@ -66,7 +64,11 @@ def answer(claim: Claim, findings: Findings, study: str) -> Answer | None:
         return UNLEARNED
     if study == "consistency" and not findings.surrogates_learned:
         return Answer(f"surrogate {UNLEARNED.ours}", None)
-    return TESTS[claim.test][1](pairs)
+    found = TESTS[claim.test][1](pairs)
+    # These two also claim a lead. The paired test allows for more training part by part.
+    if claim.test in ("episodes", "every-seed") and found.holds is not None and pairs[0].catch_up:
+        return Answer(f"{found.ours}; not converged", None)
+    return found
 
 
 def _learned(claim: Claim, pairs: Sequence[Pair], findings: Findings) -> bool:

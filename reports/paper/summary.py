@@ -9,7 +9,6 @@ from ..rows import by_horizon, by_task
 from ..table import Table
 from .claims import NOT_TESTED, VERDICTS, reduction_text
 from .comparisons import against_bcs
-from .consistency import SCORERS
 from .findings import BCS, GRU, Findings, find
 
 
@@ -44,8 +43,8 @@ def _best(findings: Findings) -> str:
             labels = [each.label for each in ranked]
             own = task == Task.INVERSE and BCS in labels[1:]
             place = f" ({BCS} ranks {labels.index(BCS) + 1} of {len(labels)})" if own else ""
-            found.append(f"{labels[0]} on the {task} task at H = {horizon}{place}")
-    return f"The lowest MSE is that of {' and '.join(found)}." if found else ""
+            found.append(f"{labels[0]} has the lowest {task} MSE at H = {horizon}{place}")
+    return f"{', and '.join(found)}." if found else ""
 
 
 def _against_gru(findings: Findings) -> str:
@@ -64,8 +63,8 @@ def _ablations(findings: Findings) -> str:
     if not (outcomes := [e.outcome for e in judge(pairs) if e.pair.baseline.label != GRU]):
         return ""
     return (
-        f"Of {count(len(outcomes), 'ablation')}, {BCS} is shown to be better than "
-        f"{outcomes.count('better')} and worse than {outcomes.count('worse')}."
+        f"Of {count(len(outcomes), 'ablation')}, tests find {outcomes.count('better') or 'none'} "
+        f"worse than {BCS} and {outcomes.count('worse') or 'none'} better."
     )
 
 
@@ -73,11 +72,11 @@ def _fine_tuning(findings: Findings) -> str:
     if not ((forces := findings.forces) and findings.surrogates_learned):
         return ""
     found = []
-    for scorer, title in SCORERS.items():
-        if scorer in ("surrogate", "physics") and (rows := findings.rows(scorer)):
+    for scorer, name in {"surrogate": "the surrogate", "physics": "the simulator"}.items():
+        if rows := findings.rows(scorer):
             pair = Pair(find(rows, forces.control), find(rows, forces.principal), "mse")
             for each in _learned_pairs(findings, [pair]):
-                found.append(f"{reduction_text(each)} under the {title.lower()}")
+                found.append(f"{reduction_text(each)} under {name}")
     lead = f"Against the control, the reduction in force MSE at {forces.principal} is"
     return f"{lead} {' and '.join(found)}." if found else ""
 

@@ -4,39 +4,44 @@ Both start from trained weights: an untrained GRU forgets so fast that its backw
 """
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import cycle
+from math import inf
 
 import pytest
 
-from flapbench.benchmark.paper import fine_tuning as consistency
-from flapbench.benchmark.paper.consistency import ConsistencyStudy
+from flapbench.benchmark.paper.consistency_study import ConsistencyStudy
+from flapbench.benchmark.paper.fine_tuning import FineTuning
 from flapbench.benchmark.training.setup import arithmetic, start
 
 from . import rivals
-from .test_system import check
+from .sheet import check
 
 
 def study_of(overrides):
+    """The data, and the runs of two seeds."""
     sweep = rivals.open_sweep(rivals.wing(), overrides)
-    return sweep.data, ConsistencyStudy.of(sweep, [42], [], []).families[0]
+    data = sweep.dataset.prepare(sweep.dataset.splits[0])
+    return data, ConsistencyStudy.of(sweep, [42, 1024], [], []).seeds
 
 
 @cache
 def parents():
     """The inverse model and the surrogate after `quick`."""
-    data, family = study_of({})
-    trainings = [start(job, data, "cpu") for job in (family.pretrained, family.surrogate)]
-    for each in trainings:
-        each.advance()
-    return tuple(each.model for each in trainings)
+    data, (runs, _) = study_of({})
+    started = [start(job, data, "cpu") for job in (runs.pretrained, runs.surrogate)]
+    for forecaster, objective in started:
+        forecaster.fit(objective, None, inf)
+    return tuple(forecaster.model for forecaster, _ in started)
 
 
 def fine_tuning(job, data):
-    return start(replace(job, parents=parents()), data, "cpu")
+    objective = partial(FineTuning.continuing, *parents())
+    return rivals.training_of(replace(job, objective=objective), data)
 
 
-def further_pretraining(family, data):
-    training = start(family.pretrained, data, "cpu")
+def further_pretraining(runs, data):
+    training = rivals.training_of(runs.pretrained, data)
     training.model.load_state_dict(parents()[0].state_dict())
     return training
 
@@ -49,25 +54,25 @@ def compare(name, tuning, pretraining):
 @pytest.mark.parametrize("batch", [64, 512])
 def test_a_step_of_the_whole_model(benchmark, batch):
     endless = {"train.max_steps": 10**6, "finetune.steps": 10**6, "finetune.spectral_share": 0}
-    data, family = study_of(endless | {"train.batch_size": batch})
+    data, (runs, _) = study_of(endless | {"train.batch_size": batch})
     with arithmetic("cpu", threads=1):
-        both = fine_tuning(family.tuned[-1], data), further_pretraining(family, data)
+        both = fine_tuning(runs.fine_tuned[-1], data), further_pretraining(runs, data)
         seconds = rivals.race(benchmark, *map(rivals.our_steps, both))
     compare(f"a stage-two step at batch {batch}", *seconds)
 
 
-def test_a_step_with_its_share_of_reading_the_contexts(benchmark):
+def test_a_step_with_its_share_of_reading_the_lead_ins(benchmark):
     """In the smallest study, the control and one condition, each visiting a window once."""
-    data, family = study_of({})
-    steps = family.tuned[0].spec.train.max_steps
+    data, seeds = study_of({})
+    steps = seeds[0].fine_tuned[0].spec.train.max_steps
+    turns = cycle(seeds)  # so that no turn finds the hidden states of the one before
 
     def tune():
-        consistency._shared.clear()
-        for job in family.tuned:
+        for job in next(turns).fine_tuned:
             fine_tuning(job, data).train_until(steps)
 
     def pretrain():
-        further_pretraining(family, data).train_until(2 * steps)
+        further_pretraining(seeds[0], data).train_until(2 * steps)
 
     with arithmetic("cpu", threads=1):
         seconds = rivals.race(benchmark, rivals.repeated(tune), rivals.repeated(pretrain))

@@ -73,7 +73,7 @@ def test_nothing_is_decided_under_a_surrogate_that_is_no_better(surrogate, verdi
 def test_the_document_opens_with_its_findings():
     runs = rivals(0.7, data=DATA.model_copy(update={"kind": "unverified"}))
     findings, standing, _ = paper_document(findings_of(runs)).paragraphs
-    assert "The lowest MSE is that of BCS-GRU on the inverse task at H = 32." in findings
+    assert "BCS-GRU has the lowest inverse MSE at H = 32." in findings
     assert float(re.search(r"inverse MSE is (.+?)%", findings)[1]) == pytest.approx(30, abs=2)
     assert "not a reproduction" in standing
 
@@ -97,6 +97,17 @@ def test_close_takes_evidence_and_not_just_the_lack_of_it(ratio, noise, verdict)
 def test_one_seeds_claim_reads_that_seed_alone(ratio, episodes, verdict):
     runs = rivals(ratio, [42], episodes=episodes) + rivals(ratio**-3, [1, 2], episodes=episodes)
     assert verdicts(runs, "seeds")["Seed 42, H = 32: MSE below GRU’s"] == verdict
+
+
+def test_a_lead_that_more_training_could_overturn_decides_nothing():
+    def falling(run):
+        curve = [p.model_copy(update={"validation_loss": 100 / p.step}) for p in run.details.curve]
+        return replace(run, details=run.details.model_copy(update={"curve": curve}))
+
+    runs = [falling(run) if run.record.label == "GRU" else run for run in rivals(0.9)]
+    for study, lead in {"benchmark": "H = 32", "seeds": "Seed 42, H = 32"}.items():
+        found = (verdicts(each, study)[f"{lead}: MSE below GRU’s"] for each in (rivals(0.9), runs))
+        assert [*found] == ["holds", "undecided"]
 
 
 def test_counts_of_seeds():
