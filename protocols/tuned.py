@@ -85,7 +85,8 @@ def _name(episode: Episode) -> str:
 
 
 def _samples(episode: Episode) -> str:
-    return _digest(np.hstack([episode.kinematics, episode.loads], dtype="<f8").tobytes())
+    """In float32, so that the same samples in either precision are known."""
+    return _digest(np.hstack([episode.kinematics, episode.loads], dtype="<f4").tobytes())
 
 
 def _digest(content: bytes) -> str:
