@@ -14,6 +14,9 @@ from scipy.special import stdtrit
 Array = NDArray[np.floating[Any]]
 ALPHA = 0.05
 MAX_SEEDS = 1000
+# One fold's test groups train the others, so their errors are not independent. This factor on the
+# variance was set by simulation with real fits.
+SHARED_TRAINING = 1.75
 TINY = 1e-30  # stands for an error of zero, which has no logarithm
 
 
@@ -27,13 +30,13 @@ class Effect:
     interaction_variance: Array  # both of the above include it
     seeds: int | NDArray[np.int_]
     folds: int | NDArray[np.int_]
-    group_freedom: Array
+    groups: int | NDArray[np.int_]
 
     def margin(self, alpha: float | Array = ALPHA) -> Array:
         """Banerjee's bound: each source's Student margin, added in squares."""
         run_freedom = np.where(self.folds > 1, self.folds, self.seeds) - 1
         from_runs = stdtrit(run_freedom, alpha / 2) ** 2 * self.run_variance
-        from_groups = stdtrit(self.group_freedom, alpha / 2) ** 2 * self.group_variance
+        from_groups = stdtrit(self.groups - 1, alpha / 2) ** 2 * self.group_variance
         return np.asarray(np.sqrt(from_runs + from_groups))
 
     def interval(self) -> tuple[Array, Array]:
@@ -85,10 +88,8 @@ def mean_effect(
     base_share, other_share = (each / each.sum((-2, -1), keepdims=True) for each in (base, other))
     influence = other_share - base_share
     residual = influence - influence.mean(-1, keepdims=True) - influence.mean(-2, keepdims=True)
-    # A few groups may hold most of the error, and then count as few: Kish's effective number.
-    effective = 1 / np.square((base_share + other_share).sum(-2) / 2).sum(-1)
     by_group = base.sum(-2), other.sum(-2)
-    group_variance = _jackknife(*by_group)
+    group_variance = np.maximum(_jackknife(*by_group), _equal_spread(*by_group, windows))
     if fold_of is None:
         folds, run_variance = 1, _jackknife(base.sum(-1), other.sum(-1))
     else:
@@ -96,6 +97,7 @@ def mean_effect(
         # Folds differ by their test groups too, which are counted already.
         between = _jackknife(*(each @ members for each in by_group))
         folds, run_variance = members.shape[1], np.maximum(between - group_variance, 0)
+        group_variance = SHARED_TRAINING * group_variance
     return Effect(
         log_ratio=np.log(other.sum((-2, -1)) / base.sum((-2, -1))),
         run_variance=run_variance,
@@ -104,7 +106,7 @@ def mean_effect(
         * (seeds / (seeds - 1) * groups / (groups - 1) if seeds > 1 else 0),
         seeds=seeds,
         folds=folds,
-        group_freedom=np.maximum(effective - 1, 1),
+        groups=groups,
     )
 
 
@@ -143,6 +145,17 @@ def holm_for_the_best(
             out_at[losers[pair]] = level
             in_family &= (winners != losers[pair]) & (losers != losers[pair])
     return np.asarray(np.maximum(out_at[losers], p_values))
+
+
+def _equal_spread(base: Array, other: Array, windows: Array) -> Array:
+    """The variance if every group's ratio is as unsteady as the ratios are among all groups.
+
+    A few groups may hold most of the error. The jackknife then rests on those few alone.
+    """
+    base, other, windows = (each / each.sum(-1, keepdims=True) for each in (base, other, windows))
+    floor = 0.05 * windows  # the ratio of two errors near zero says nothing
+    spread = np.log((other + floor) / (base + floor)).var(-1, ddof=1)
+    return np.asarray(spread * np.square((base + other) / 2).sum(-1))
 
 
 def _jackknife(base: Array, other: Array) -> Array:
