@@ -1,7 +1,9 @@
 """The sentences that say what a table or figure rests on."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from zlib import crc32
 
 from ..protocols.record import DataInfo, Task, TrainSettings
 from .rows import Row
@@ -22,6 +24,14 @@ def sentences(*parts: str) -> str:
 def stem(task: Task) -> str:
     """A task in a file name or a LaTeX label."""
     return task.replace("+", "-")
+
+
+def slug(name: str, taken: Container[str] = ()) -> str:
+    """A user's name in a file name or a LaTeX label. Two names never get the same one."""
+    words = "-".join(re.findall("[a-z0-9_]+", name.casefold()))[:40]
+    if words == name.casefold() and words not in taken:
+        return words
+    return f"{words}-{crc32(name.casefold().encode(errors='replace')):08x}".lstrip("-")
 
 
 def data_name(data: DataInfo) -> str:

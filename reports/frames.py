@@ -1,6 +1,6 @@
 """Results as pandas frames: a line for each run, and the long table of scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -24,7 +24,10 @@ COLUMNS = {
     **dict.fromkeys(["label", "study", "protocol", "data_kind", "setup", "variant"], "str"),
     **dict.fromkeys(["device", "finished", "cause"], "str"),
 }
-KEYS = ("dataset", "task", "horizon", "model", "fold", "seed", "episode", "channel", "metric")
+KEYS = [
+    *("dataset", "data_kind", "task", "horizon", "model"),
+    *("fold", "seed", "episode", "channel", "windows"),
+]
 
 
 def results_frame(results: Results) -> pd.DataFrame:
@@ -42,21 +45,26 @@ def results_frame(results: Results) -> pd.DataFrame:
 
 def score_frame(results: Results, selection: Selection = DEFAULT) -> pd.DataFrame:
     """Every metric of every test episode. An empty `channel` stands for all of them together."""
-    rows = (row for _, rows in each_data_set(results, selection) for row in rows if row.runs)
-    lines = [line for row in rows for line in _scores(row)]
-    frame = pd.DataFrame(lines, columns=[*KEYS, "windows", "value"])
-    return frame.dropna().reset_index(drop=True)
+    rows = [row for _, rows in each_data_set(results, selection) for row in rows]
+    wide = episode_frame(rows, channels=True)
+    return wide.melt(KEYS, list(METRICS), "metric").dropna().reset_index(drop=True)
 
 
-def _scores(row: Row) -> Iterator[tuple[object, ...]]:
-    table, names = row.scores, (row.data.name, str(row.task), row.horizon, row.label)
-    channels = {None: ""} | {index: each.name for index, each in enumerate(row.targets)}
+def episode_frame(rows: Sequence[Row], channels: bool = False) -> pd.DataFrame:
+    """The same with a column for each metric, and by default for all channels together."""
+    lines = (line for row in rows if row.runs for line in _episode_lines(row, channels))
+    return pd.DataFrame(lines, columns=[*KEYS, *METRICS])
+
+
+def _episode_lines(row: Row, channels: bool) -> Iterator[tuple[object, ...]]:
+    table, names = row.scores, (row.data.name, row.data.kind, str(row.task), row.horizon, row.label)
     keys = list(product(row.seeds, table.fold_of.items()))
     windows = table.episodes["weight"].astype(int).ravel().tolist()
-    for metric, (index, channel) in product(METRICS, channels.items()):
-        values = np.ravel(table.values(metric, table.episodes, index)).tolist()
-        for (seed, (episode, fold)), *numbers in zip(keys, windows, values, strict=True):
-            yield *names, fold, seed, episode, channel, metric, *numbers
+    for index in [None, *range(len(row.targets) * channels)]:
+        channel = "" if index is None else row.targets[index].name
+        values = (np.ravel(table.values(name, table.episodes, index)).tolist() for name in METRICS)
+        for (seed, (episode, fold)), *numbers in zip(keys, windows, *values, strict=True):
+            yield *names, fold, seed, episode, channel, *numbers
 
 
 def _line(results: Results, plan: Plan, planned: Planned) -> dict[str, object] | None:

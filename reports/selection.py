@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..protocols.record import InputError, Plan, Planned, Results, Study, Task, unknown
@@ -138,6 +139,13 @@ def find_label(planned: Sequence[Planned], name: str) -> str:
         if len(labels) == 1:
             return labels.popitem()[1]
     raise InputError(unknown("model", name, dict.fromkeys(each.label for each in planned)))
+
+
+def baseline_among(rows: Sequence[Row], selection: Selection) -> str | None:
+    """The baseline's label, unless only other data sets have that model."""
+    with suppress(InputError):
+        return selection.baseline and find_label([e.planned[0] for e in rows], selection.baseline)
+    return None
 
 
 def find_metrics(names: Sequence[str]) -> list[str]:

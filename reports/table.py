@@ -53,7 +53,8 @@ EMPTY = Cell("–")
 def number(value: float | None, spec: str = ",") -> Cell:
     if value is None or math.isnan(value):
         return EMPTY
-    return Cell(re.sub("^-", "−", format(value, spec)), value)
+    text = format(value, spec)
+    return Cell(re.sub("^-", "−" * bool(re.search("[1-9]", text)), text), value)  # never −0.00
 
 
 def percent(fraction: float) -> Cell:

@@ -24,7 +24,7 @@ class Filters:
     Parameters
     ----------
     data
-        A data set's name; by default the latest used.
+        A data set's name. By default `report` shows all, and `compare` the latest.
     protocol
         A protocol's name; by default the latest used.
     setup
@@ -57,10 +57,14 @@ def report(
     *folders: Path,
     out: Path | None = None,
     models: Names = (),
-    metrics: Names = ("mse", "mae", "p95"),
+    metrics: Names = ("mse", "mae", "p95", "r2"),
     baseline: str | None = None,
     digits: Annotated[int | None, Parameter(validator=Number(gte=0, lte=15))] = None,
     variants: Names = (),
+    caption: str | None = None,
+    label: str | None = None,
+    tabular: Flag = False,
+    no_titles: Flag = False,
     filters: Filters = EVERYTHING,
 ) -> None:
     """Rebuild the tables, figures and page from result folders.
@@ -74,17 +78,27 @@ def report(
     models
         Only these, in this order.
     metrics
-        The columns. The first is the one that is tested and drawn.
+        The columns, of mse, mae, p95, rmse, nrmse and r2. The first is tested and drawn.
     baseline
         Compare every model with this one, not with the best.
     digits
         Decimals; by default enough for three significant digits.
     variants
         Ids of earlier settings to show in place of a model's latest.
+    caption
+        The main tables' caption in LaTeX, as plain text.
+    label
+        Their LaTeX label. With several tables, each one's name is appended.
+    tabular
+        Write each LaTeX table as a bare `tabular`, for a float of your own.
+    no_titles
+        Leave the titles out of the figures.
     """
     from ...protocols.errors import InputError
-    from ...reports import latency_tables, main_tables, select, to_text, write_report
+    from ...reports import LatexOptions, latency_tables, to_text, write_report
+    from ...reports.selection import each_data_set
     from ...reports.tables.provenance import other_setups
+    from ...reports.tables.take_away import advice
     from ..store import Store, read_results
 
     folders = folders or (out or DEFAULTS.out,)
@@ -96,15 +110,18 @@ def report(
         baseline=baseline,
         digits=digits,
     )
+    latex = LatexOptions(caption, label, tabular)
     results = read_results(*folders)
     _warn(f"Skipped: {cause}" for cause in results.newer.values())
     _warn(f"Damaged: {cause}" for cause in results.damaged.values())
-    tables = main_tables(results, selection) or latency_tables(results, selection)
-    if not tables:
+    data_sets = [rows for _, rows in each_data_set(results, selection)]
+    if not (data_sets or results.latencies):
         raise InputError(f"{', '.join(map(str, folders))}: no benchmark runs. Try `bench run`.")
-    write_report(results, out, selection, shlex.join(["bench", *sys.argv[1:]]))
-    print(*map(to_text, tables), sep="\n")
-    _warn(other_setups(results, select(results, selection)))
+    command = shlex.join(["bench", *sys.argv[1:]])
+    tables = write_report(results, out, selection, command, latex, titles=not no_titles)
+    print(*map(to_text, tables or latency_tables(results, selection)), sep="\n")
+    _warn(line for rows in data_sets for line in advice(rows))
+    _warn(other_setups(results, [row for rows in data_sets for row in rows]))
     _warn([f"The report is {out / 'report' / 'index.html'}."])
 
 
@@ -129,7 +146,7 @@ def compare(
     out
         The result folder, by default `results`. Repeat it to read several together.
     metrics
-        Any of mse, mae and p95. All comparisons are corrected together.
+        Any of mse, mae, p95, rmse, nrmse and r2. All comparisons are corrected together.
     json
         Print a list of objects.
     """

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..comparison import Pair, ranking
 from ..rows import Row
 from ..tables.latency import Timed
-from . import charts, latency
+from . import charts, episodes, latency
 from .style import Chart, Styles, styles_for
 
 __all__ = ["Chart", "Styles", "styles_for", "task_charts"]
@@ -27,7 +27,7 @@ def task_charts(
     drawn = [charts.error_by_step(shown, metric, styles)] if shown[0].horizon > 1 else []
     pair = next((each for each in pairs if each.baseline in shown), None)
     if pair and len(pair.episode_ids) > 1:
-        drawn.append(charts.episode_differences(pair, styles))
+        drawn.append(episodes.episode_differences(pair, styles))
     stock = [
         replace(each, timings=timings)
         for each in sorted(measurements, key=lambda each: each.latency.measured)
@@ -35,9 +35,12 @@ def task_charts(
     ]
     if stock:
         drawn.append(latency.accuracy_by_latency(stock[-1], metric, styles))
-    drawn.append(charts.learning_curves(shown, styles))
+    if any(each.runs[0].record.steps for each in shown):
+        drawn.append(charts.learning_curves(shown, styles))
     leaders = [pair.baseline, pair.candidate] if pair else ranking(shown, metric)[:1]
+    if len(leaders[0].scores.fold_of) > 1:
+        drawn.append(episodes.worst(leaders, metric, styles))
     seed = pair.seeds[0] if pair else leaders[0].seeds[0]
     if leaders[0].by_seed[seed][0].details.example:
-        drawn.append(charts.trajectories(leaders, seed, styles))
-    return drawn
+        drawn.append(episodes.trajectories(leaders, seed, styles))
+    return drawn + episodes.free_run(leaders, seed, styles)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...protocols.record import Task
 from ..captions import conditions, subject
 from ..comparison import Pair, judge, ranking
-from ..figures import Styles, charts
+from ..figures import Styles, charts, episodes
 from ..rows import Row, by_horizon, by_task
 from ..scores import STANDARDISED
 from ..selection import Selection
@@ -33,7 +33,7 @@ def benchmark_section(findings: Findings, styles: Styles) -> Section:
             tables.append(seed_table("longest-seeds", principal))
             first = principal[0]
             drawn.append(
-                charts.trajectories([first.baseline, first.candidate], first.seeds[0], styles)
+                episodes.trajectories([first.baseline, first.candidate], first.seeds[0], styles)
             )
     text = (
         "The inverse task predicts kinematics from a history of loads, the forward task loads from "
@@ -54,7 +54,7 @@ def seeds_section(findings: Findings, styles: Styles) -> Section:
             episode_table("episodes-mae", [replace(longest, metric="mae")]),
         ]
         drawn = [
-            charts.episode_differences(longest, styles),
+            episodes.episode_differences(longest, styles),
             charts.learning_curves([longest.baseline, longest.candidate], styles),
         ]
     text = (

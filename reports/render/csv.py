@@ -19,11 +19,13 @@ def to_csv(tables: Sequence[Table]) -> str:
 
 
 def frame_to_csv(frame: pd.DataFrame) -> str:
-    safe = frame.astype(object).rename(columns=_inert)
-    cells = [[_inert(value) for value in row] for row in safe.to_numpy()]
-    return pd.DataFrame(cells, columns=safe.columns, dtype=object).to_csv(
-        index=False, lineterminator="\n"
-    )
+    columns = {
+        _inert(name): column
+        if pd.api.types.is_numeric_dtype(column)
+        else pd.Series(list(map(_inert, column.tolist())), dtype=object)
+        for name, column in frame.items()
+    }
+    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n")
 
 
 def _fields(header: Sequence[str], row: Sequence[Cell]) -> Iterator[tuple[str, object]]:

@@ -3,14 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from pylatexenc.latexencode import unicode_to_latex
 
+from ...protocols.record import InputError
 from ..table import Cell, Table
 from .text import full_caption, plain
 
 ROWS_PER_PAGE = 42
+CHARACTERS_PER_LINE = 88
 # Brackets and stars would be read as arguments of the command before them.
 OWN = {
     **{each: f"{{{each}}}" for each in "[]*"},
@@ -28,9 +31,25 @@ OWN = {
     "³": r"\textsuperscript{3}",
     "·": r"$\cdot$",
     "µ": r"$\mu$",
+    "<": "$<$",
 }
 # What LaTeX's default fonts can set: most of Latin, Greek and common signs.
 SETTABLE = re.compile(r"(?![«»ÐÞðþĄąĐđĘęĦħĮįĸŉŊŋŦŧŲų])[ -~¡-žΑ-Ωα-ω—‘’“”•…‰€™←-↓∂∑√∞≈≠≤≥]")  # noqa: RUF001
+
+
+@dataclass(frozen=True)
+class LatexOptions:
+    caption: str | None = None  # plain text
+    label: str | None = None
+    bare: bool = False  # the `tabular` alone, for a float of one's own
+
+    def __post_init__(self) -> None:
+        if self.label is not None and not re.fullmatch(r"[\w:.-]+", self.label, re.ASCII):
+            raise InputError(
+                f"a LaTeX label has only letters, digits and :._- (got {self.label!r})"
+            )
+        if self.bare and (self.caption or self.label):
+            raise InputError("a bare tabular has no caption or label: leave one option out.")
 
 
 def escape_latex(text: str) -> str:
@@ -50,15 +69,27 @@ def _character(character: str) -> str:
     return f"{{[U+{ord(character):04X}]}}"
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: Table, options: LatexOptions | None = None) -> str:
     """One float, or several for a table that is longer than a page."""
-    first, *rest = _pages(table)
-    title = escape_latex(table.title)
-    caption = escape_latex(full_caption(table, "Bold", "underlined"))
-    label = f"tab:{table.name}"
+    options, title = options or LatexOptions(), escape_latex(table.title)
+    caption, note = (
+        escape_latex(full_caption(table, "Bold", "underlined")),
+        escape_latex(table.note),
+    )
+    short, caption = title, f"{title}. {caption}"
+    if options.bare:
+        comment = rf"% Needs \usepackage{{booktabs}}. {caption} {note}".rstrip()
+        return f"{comment}\n{_tabular(table, table.blocks)}\n"
+    if options.caption:  # ours says what the data is and what the marks mean, so it stays
+        note = f"{caption} {note}"
+        short = caption = escape_latex(options.caption)
+    label = options.label or f"tab:{table.name}"
+    pages = _pages(table)
+    headings = [rf"Table~\ref{{{label}}}, continued. {title}.\par"] * len(pages)
+    headings[0] = rf"\caption[{short}]{{{caption}}}\label{{{label}}}"
     floats = [
-        _float(table, first, rf"\caption[{title}]{{{title}. {caption}}}\label{{{label}}}"),
-        *(_float(table, each, rf"Table~\ref{{{label}}}, continued. {title}.\par") for each in rest),
+        _float(heading, _size(table), _tabular(table, page), note * (page is pages[-1]))
+        for heading, page in zip(headings, pages, strict=True)
     ]
     needs = r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit."
     return "\n".join([needs, *floats]) + "\n"
@@ -75,14 +106,35 @@ def _pages(table: Table) -> list[list[Sequence[Sequence[Cell]]]]:
     return pages
 
 
-def _float(table: Table, blocks: Sequence[Sequence[Sequence[Cell]]], caption: str) -> str:
-    columns = "".join("r" if numeric else "l" for numeric in table.numeric)
+def _size(table: Table) -> str:
+    """A smaller font and less space for a table that is likely to be wider than the text."""
+    lines = [table.header, *([cell.text for cell in row] for row in table.rows)]
+    characters = sum(2 + max(map(len, column)) for column in zip(*lines, strict=True))
+    if characters <= CHARACTERS_PER_LINE:
+        return r"\footnotesize\setlength{\tabcolsep}{4pt}"
+    return r"\scriptsize\setlength{\tabcolsep}{2pt}\let\,\relax"
+
+
+def _float(heading: str, size: str, tabular: str, note: str) -> str:
     lines = [
         r"\begin{table}[htbp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        caption,
+        rf"\centering{size}",
+        heading,
         r"\smallskip",
-        rf"\sbox0{{\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+        rf"\sbox0{{{tabular}}}",
+        r"\ifdim\wd0>\linewidth\ifdefined\resizebox"
+        r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
+        r"\makebox[\linewidth]{\usebox0}",
+        *[rf"\par\smallskip{{\scriptsize\raggedright {note}\par}}"] * bool(note),
+        r"\end{table}",
+    ]
+    return "\n".join(lines)
+
+
+def _tabular(table: Table, blocks: Sequence[Sequence[Sequence[Cell]]]) -> str:
+    columns = "".join("r" if numeric else "l" for numeric in table.numeric)
+    lines = [
+        rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
         r"\toprule",
         _line(list(map(escape_latex, table.header))),
     ]
@@ -90,15 +142,7 @@ def _float(table: Table, blocks: Sequence[Sequence[Sequence[Cell]]], caption: st
         skip = int(table.grouped)  # a block is named once
         lines += [r"\midrule", _line(list(map(_cell, first)))]
         lines += [_line([""] * skip + list(map(_cell, row[skip:]))) for row in rest]
-    lines += [
-        r"\bottomrule",
-        r"\end{tabular}}",
-        r"\ifdim\wd0>\linewidth\ifdefined\resizebox"
-        r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
-        r"\makebox[\linewidth]{\usebox0}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines)
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 
 def _line(cells: Sequence[str]) -> str:

@@ -17,11 +17,14 @@ def meetings(errors: Array) -> NDArray[np.int_]:
     return np.asarray(entered @ entered.T)
 
 
+def ranks(errors: Array) -> Array:
+    """In each contest: 1 is best, and ties share their ranks."""
+    beaten = (errors[:, None] > errors[None]).sum(1)
+    level = (errors[:, None] == errors[None]).sum(1)
+    return np.asarray(beaten + (level + 1) / 2)
+
+
 def average_ranks(errors: Array) -> Array | None:
-    """Over the contests that all entered, if any. 1 is best, and ties share their ranks."""
+    """Over the contests that all entered, if any."""
     complete = errors[:, np.isfinite(errors).all(0)]
-    if not complete.size:
-        return None
-    beaten = (complete[:, None] > complete[None]).sum(1)
-    level = (complete[:, None] == complete[None]).sum(1)
-    return np.asarray((beaten + (level + 1) / 2).mean(-1))
+    return np.asarray(ranks(complete).mean(-1)) if complete.size else None

@@ -49,7 +49,6 @@ def accuracy_table(rows: Sequence[Row], selection: Selection) -> Table:
         f"({what_it_saw(rows[0])})",
         sentences(
             "Errors are standardised." * standardised,
-            spread_caption(rows),
             "† Could be the best." * bool(marks),
         ),
         rows,
@@ -74,7 +73,7 @@ def channel_tables(rows: Sequence[Row], selection: Selection) -> list[Table]:
         for table in split_tables(
             f"{stem(rows[0].task)}-channels-{metric}",
             f"{METRICS[metric].title} by channel",
-            sentences("Physical units." * _has_unit(metric), spread_caption(rows)),
+            "Physical units." * _has_unit(metric),
             rows,
             [
                 metric_column(rows, metric, index, selection.digits, titled=False)
@@ -121,18 +120,25 @@ def with_unit(channel: Channel, squared: bool = False) -> str:
     return f"{channel.name} [{unit}]" if unit else channel.name
 
 
-def spread_caption(rows: Sequence[Row]) -> str:
-    if rows[0].has_folds:
+def spread_caption(lines: Sequence[Sequence[Cell]], over_folds: bool) -> str:
+    """What the ± is over, if there is any."""
+    if not any(cell.spread and "±" in cell.text for line in lines for cell in line):
+        return ""
+    if over_folds:
         return "Pooled over folds, ± the standard deviation between folds."
-    several = any(len(each.seeds) > 1 for each in rows)
-    return "Mean ± standard deviation over seeds." * several
+    return "Mean ± standard deviation over seeds."
 
 
 def split_tables(
-    name: str, title: str, caption: str, rows: Sequence[Row], columns: Sequence[Column]
+    name: str,
+    title: str,
+    caption: str,
+    rows: Sequence[Row],
+    columns: Sequence[Column],
+    width: int = COLUMNS_PER_TABLE,
 ) -> list[Table]:
     """As many as it takes for each to fit across a page."""
-    starts = range(0, len(columns), COLUMNS_PER_TABLE)
+    starts = range(0, len(columns), width)
     several = len(starts) > 1
     return [
         row_table(
@@ -140,7 +146,7 @@ def split_tables(
             f"{title}{f' ({part} of {len(starts)})' * several}: {subject(rows)}",
             caption,
             rows,
-            columns[start : start + COLUMNS_PER_TABLE],
+            columns[start : start + width],
         )
         for part, start in enumerate(starts, 1)
     ]
@@ -154,6 +160,7 @@ def row_table(
     columns: Sequence[Column],
     marks: Mapping[Row, str] | None = None,
     note: str = "",
+    over_folds: bool = True,  # the cells' ±, where there are folds
 ) -> Table:
     """A line for each row, in a block for each horizon."""
     seeds = seeds_of(rows)
@@ -165,6 +172,7 @@ def row_table(
             label = Cell(each.label, mark=(marks or {}).get(each, ""))
             lines.append((number(horizon, "d"), label, *cells, *tally))
     header = ("H", "Model", *(each.title for each in columns), *["Seeds"] * uneven)
+    caption = sentences(spread_caption(lines, over_folds and rows[0].has_folds), caption)
     return Table(name, title, caption, header, tuple(lines), grouped=True, note=note)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from flapbench.benchmark.store.folder import Store
 from flapbench.benchmark.store.runs import Finished
+from flapbench.protocols import metrics
 from flapbench.protocols import record as r
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -42,6 +43,7 @@ def errors(mse):
 def make_run(
     label="GRU", task="inverse", horizon=32, seed=1, *,
     level=None, episodes=8, data=DATA, steps=600, width=64, study="benchmark", day=0, noise=0.03,
+    gain=1.02,
 ):  # fmt: skip
     random = np.random.default_rng([zlib.crc32(label.casefold().encode()), horizon, seed, width])
     shared = np.random.default_rng(0)
@@ -51,8 +53,14 @@ def make_run(
     mse *= random.lognormal(0, noise) * random.lognormal(0, 3 * noise, episodes)
     by_episode = [errors(each) for each in mse]
     overall = {k: np.average([e[k] for e in by_episode], weights=windows) for k in errors(0)}
-    channels = len(data.kinematics if task == "inverse" else data.loads)
+    channels = len(data.kinematics if task.startswith("inverse") else data.loads)
     per_channel = [r.Errors(**errors(overall["mse"] * x)) for x in np.linspace(0.5, 1.5, channels)]
+
+    def physical(own):
+        shares = enumerate(np.linspace(0.5, 1.5, channels))
+        units = [(r.Errors(**errors(own["mse"] * x)).in_units(10.0**-at), at) for at, x in shares]
+        return [{"mse": e.mse, "mae": e.mae, "mean": 0, "variance": 100.0**-at} for e, at in units]
+
     scaler = {"mean": [0], "std": [1]}
     ids = [str(each) for each in range(episodes)]
     trained = label not in ("Mean", "Ridge")
@@ -80,12 +88,12 @@ def make_run(
             r.CurvePoint(
                 step=at,
                 train_loss=None,
-                validation_loss=overall["mse"] * (1 + trained * 0.4 ** (at / 80)),
+                validation_loss=overall["mse"] * (gain if trained and 2 * at <= steps else 1),
             )
             for at in points
         ],
         episodes=[
-            r.EpisodeErrors(episode=name, windows=count, **each)
+            r.EpisodeErrors(episode=name, windows=count, channels=physical(each), **each)
             for name, count, each in zip(ids, windows, by_episode, strict=True)
         ],
         example=r.Example(
@@ -93,6 +101,59 @@ def make_run(
         ),
     )
     return r.Run(Path(record.name), record, details)
+
+
+def scored_run(missed, measured, fold=None, folds=None, label="GRU", **options):
+    """Its test errors are `missed`: by episode, (windows, steps, channels) like `measured`."""
+    horizon, std = next(iter(missed.values())).shape[1], [2.0, 0.5, 4.0]
+    run = make_run(label, horizon=horizon, **options)
+    scaled = (np.concatenate(list(missed.values())) / std).astype(np.float32)
+    moments = [np.stack([measured[id].mean((0, 1)), measured[id].var((0, 1))]) for id in missed]
+    counts = {id: len(each) for id, each in missed.items()}
+    record = run.record.changed(
+        fold=None if fold is None else r.Fold(index=fold, count=folds, splits="s"),
+        metrics=metrics.score(scaled, std),
+    )
+    details = {
+        "episodes": metrics.score_episodes(scaled, counts, std, moments),
+        "quantiles": metrics.quantiles(scaled),
+    }
+    return r.Run(Path(record.name), record, run.details.model_copy(update=details))
+
+
+def fold_runs(label, mse, folds=5, **options):
+    """One seed's folds. Episode `i` is in fold `i % folds`, and has about the error `mse[i]`."""
+    noise = np.random.default_rng(0).normal(size=(20, 2, 3))
+    measured = {f"e{at}": noise * [2.0, 0.5, 4.0] for at in range(len(mse))}
+    missed = [
+        (id, each * error**0.5) for (id, each), error in zip(measured.items(), mse, strict=True)
+    ]
+    return [
+        scored_run(dict(missed[fold::folds]), measured, fold, folds, label, **options)
+        for fold in range(folds)
+    ]
+
+
+def with_free_run(run, rmse, blew_up=()):
+    """`rmse` is by episode, and the same in every channel."""
+    channels = len(run.record.task.targets(run.record.data))
+    episodes = [
+        r.FreeRunErrors(episode=id, samples=100, channels=(), blew_up_at=7)
+        if id in blew_up
+        else r.FreeRunErrors(
+            episode=id,
+            samples=100,
+            channels=[{"mse": each**2, "mae": each, "mean": 0, "variance": 1}] * channels,
+        )
+        for id, each in rmse.items()
+    ]
+    example = run.details.example
+    if example.episode in blew_up:
+        predicted = np.array(example.predicted[:30]) * 1.25 ** np.arange(30)[:, None]
+        cut = {"measured": example.measured[:30], "predicted": predicted.tolist()}
+        example = r.Example(**dict(example) | cut)
+    free = r.FreeRun(initial=50, episodes=episodes, example=example)
+    return replace(run, details=run.details.model_copy(update={"free_run": free}))
 
 
 def sweep(labels=("GRU", "TCN"), tasks=("inverse",), horizons=(32,), seeds=(1, 2, 3), **options):
@@ -163,6 +224,7 @@ def hostile_results():
             "name": "".join(HOSTILE),
             "kinematics": tuple(channels[:3]),
             "loads": tuple(channels[3:8]),
+            "tags": {HOSTILE[0]: dict(zip("012", HOSTILE[1:], strict=False))},
         }
     )
     runs = sweep(HOSTILE, seeds=(1, 2), data=data, episodes=3)

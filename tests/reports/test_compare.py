@@ -19,7 +19,7 @@ def rows(results, first="gru", second="tcn", selection=MSE):
 
 def test_reductions_agree_with_the_main_table():
     results = results_of(sweep(["TCN", "GRU"]))
-    baseline, candidate = (row[2:] for row in main_tables(results)[0].rows)
+    baseline, candidate = (row[2:5] for row in main_tables(results)[0].rows)
     found = rows(results, "tcn", "gru", Selection(metrics=["mse", "mae", "p95"]))
     for row, a, b in zip(found, baseline, candidate, strict=True):
         assert row["reduction"] == pytest.approx(1 - b.value / a.value)

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from flapbench.reports import (
     Cell,
+    LatexOptions,
     Table,
     main_tables,
     to_csv,
@@ -96,3 +97,11 @@ def test_latex_tables_fit_the_page(tmp_path):
     log, text = compiled(tmp_path, body)
     assert "too large" not in log and "Overfull" not in log
     assert text.count("continued") == 2 and text.count("row") == 100
+
+
+@needs_latex
+def test_a_bare_tabular_goes_into_a_float_of_ones_own(tmp_path):
+    bare = to_latex(TABLE, LatexOptions(bare=True))
+    assert "\\caption" not in bare and bare.endswith("\\end{tabular}\n")
+    _, text = compiled(tmp_path, rf"\begin{{table}}\caption{{Mine}}{bare}\end{{table}}")
+    assert "Mine" in text and "b&c%" in text

@@ -15,7 +15,7 @@ from .factory import HOSTILE, LEVELS, hostile_results, latency_of, results_of, s
 from .test_render import compiled, needs_latex
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-FIGURES = ["episodes", "latency", "learning", "steps", "trajectories"]
+FIGURES = ["episodes", "latency", "learning", "steps", "trajectories", "worst"]
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_the_page_works_offline_in_a_browser(report):
         page.on("pageerror", events.append)
         page.goto((report / "index.html").as_uri())
         assert page.locator("h2").first.text_content() == "Verdicts"
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 5
+        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 6
         assert page.evaluate("[window.hit, document.scripts.length]") == [None, 1]
 
         def column(number):
@@ -120,7 +120,8 @@ def test_a_folder_without_a_finished_run_still_gets_a_report(case, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "option", ["--baseline=lstm", "--digits=-1", "--tasks=sideways", f"--out={__file__}"]
+    "option",
+    ["--baseline=lstm", "--digits=-1", "--tasks=sideways", "--label=a}b", f"--out={__file__}"],
 )
 def test_a_bad_option_writes_nothing(option, tmp_path):
     assert main(["report", str(save(results_of(sweep(seeds=[1])), tmp_path)), option]) == 2

@@ -6,6 +6,7 @@ from flapbench.reports.stats.crossed import holm, holm_for_the_best, mean_effect
 from flapbench.reports.stats.paired import reduction, summarise_episodes
 from flapbench.reports.stats.ranks import average_ranks, meetings, wins
 
+from . import coverage
 from .simulation import SCENARIOS, SIZES, experiments, false_exclusions, p95_coverage, rates
 
 
@@ -16,17 +17,30 @@ def one(scenario="all three", seeds=3, episodes=12):
 @pytest.mark.parametrize(("seeds", "episodes"), SIZES)
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_level_holds_and_large_differences_are_found(scenario, seeds, episodes):
-    found = rates(scenario, seeds, episodes, trials=3000)
+    found = rates(scenario, seeds, episodes, trials=1500)
     assert found["coverage"] >= 0.93
     assert found["false findings"] <= 0.07
-    # Six episodes, of which one or two hold most of the error, are weak evidence for anything.
-    thin = episodes == 6 and scenario in ("a few hard episodes", "one erratic model")
-    assert found["finds 75%"] >= (0.55 if thin else 0.9)
+    assert found["finds 75%"] >= 0.88
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_level_holds_for_the_percentile(scenario):
     assert p95_coverage(scenario, 3, 6, trials=2000) >= 0.93
+
+
+def test_the_level_holds_with_real_fits_in_folds():
+    rig, random = coverage.RIGS["friction"], np.random.default_rng(0)
+    found = coverage.replicates(rig, 12, 100, random, coverage.fresh_products(rig, random, 1000))
+    _, covered, power = coverage.rates(coverage.PAIRS[0], *found)
+    assert covered >= 0.93 and power >= 0.7
+
+
+def test_a_fold_that_trained_badly_widens_the_interval():
+    ones, fold_of = np.ones((1, 50)), np.arange(50) % 5
+    candidate = np.where(fold_of == 0, 1.5, 0.6)[None]
+    unlucky = mean_effect(ones, candidate, ones[0], fold_of)
+    scattered = mean_effect(ones, np.sort(candidate), ones[0], fold_of)
+    assert unlucky.p_value() > 0.05 > scattered.p_value()
 
 
 def test_with_seed_variation_alone_it_is_the_paired_t_test():

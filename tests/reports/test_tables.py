@@ -177,3 +177,10 @@ def test_tables_need_no_heavy_library():
         "sys.exit(bool({'torch', 'matplotlib', 'scipy.stats'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_deterministic_model_shows_no_spread():
+    assert [each.text for each in mean_cells([[0.1 + 0.2, 0.3, 0.3], [0.5, 0.7]])] == [
+        "0.300",
+        "0.600 ± 0.141",
+    ]
