@@ -27,10 +27,12 @@ for command in (
     paper.ablate,
     paper.consistency,
     paper.diagnose,
+    paper.track,
     tune.tune,
     models.models,
     models.check,
     trained.predict,
+    trained.invert,
     trained.export,
 ):
     app.command(command)

@@ -1,10 +1,10 @@
-"""`bench paper`, `bench ablate`, `bench consistency` and `bench diagnose`."""
+"""`bench paper`, `bench ablate`, `bench consistency`, `bench diagnose` and `bench track`."""
 
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -136,6 +136,46 @@ def diagnose(run: Path, *, data: str = DATA, out: Path | None = None) -> None:
     out = out or (runs.parent if runs.name == "runs" else DEFAULTS.out)
     document = diagnosis_document(decompose(read_run(run), load_data(data)))
     _publish(document, out, f"diagnostics-{name}")
+
+
+def track(
+    *,
+    model: str = "flapnet",
+    kinematics: Path | None = None,
+    episodes: Literal["test", "validation"] = "test",
+    seed: int = defaults.SEEDS[0],
+    options: SweepOptions = DEFAULTS,
+) -> int:
+    """Compare ways of finding kinematics for desired loads, by flying them in the simulator.
+
+    Parameters
+    ----------
+    model
+        The model of the tasks forward+future and inverse+future.
+    kinematics
+        An array file of further wing motions, such as measured ones, whose loads are desired too.
+    episodes
+        The motions to fly. Choose settings on the validation episodes.
+    seed
+        Of the three models that are trained.
+    """
+    from ...protocols.sources import read_kinematics
+    from ...reports.paper.tracking import tracking_document
+    from ..paper.tracking import TrackingStudy
+
+    budget = () if options.protocol else ("train.max_steps=3000",)
+    options = replace(options, set=("history=128", *budget, *options.set))
+    others = read_kinematics(kinematics) if kinematics else ()
+    with _single_split(options).open() as sweep:
+        study = TrackingStudy.of(sweep, model, seed, episodes, others)
+        jobs = list(study.jobs.values())
+        if options.dry_run:
+            print(sweep.preview(jobs))
+            return 0
+        results = sweep.execute(jobs)
+    if not (code := exit_code(jobs, results, options.out)):
+        _publish(tracking_document(study.fly(results, episodes)), options.out, "tracking")
+    return code
 
 
 def _weights(texts: Sequence[str], kind: str) -> list[float]:

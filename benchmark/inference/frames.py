@@ -1,6 +1,6 @@
 """Forecasts along whole recordings, as pandas tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +8,47 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from ...protocols.episodes import Episodes, Samples
+from ...protocols.episodes import Channel, Episodes, Samples
 from ...protocols.errors import InputError
-from ...protocols.sources import read_recording
+from ...protocols.sources import Recording, read_recording
 from .inputs import Physical, require_context
 from .predictor import Predictor
+
+SLOWEST_SHARE = 0.45  # of the slowest training file's rate: half, less a clock's error
+
+
+def read_file(
+    predictor: Predictor,
+    path: Path,
+    channels: Sequence[Channel],
+    context: Mapping[str, object] | None,
+) -> Recording:
+    """As the training files were read, provided that this makes up few more samples than then."""
+    data = predictor.record.data
+    for name in context or ():
+        require_context(data, name)
+    recording = read_recording(path, data, channels, context)
+    slowest = min(filter(None, [data.recorded_hz, data.rate_hz]), default=0)
+    if (recording.recorded_hz or slowest) < SLOWEST_SHARE * slowest:
+        predictor.guard.check_rate(recording.recorded_hz, slowest, str(path))
+    return recording
+
+
+def read_stretch(
+    predictor: Predictor, path: Path, channels: Sequence[Channel], context: Mapping[str, object]
+) -> pd.DataFrame:
+    """One unbroken stretch, indexed by `time_s` if the rate is known."""
+    recording, rate_hz = (
+        read_file(predictor, path, channels, context),
+        predictor.record.data.rate_hz,
+    )
+    if recording.cuts:
+        raise InputError(f"{path}: has a dropout or missing value at sample {recording.cuts[0]}")
+    frame = pd.DataFrame(recording.samples, columns=[each.name for each in channels])
+    if rate_hz:
+        first = 0 if recording.times is None else recording.times[0]
+        frame.index = pd.Index(np.round(first + np.arange(len(frame)) / rate_hz, 9), name="time_s")
+    return frame
 
 
 def along_file(
@@ -22,9 +58,7 @@ def along_file(
     data, stride = record.data, record.horizon if stride is None else stride
     if not isinstance(stride, int | np.integer) or stride < 1:
         raise InputError(f"the stride must be a whole number of 1 or more (got {stride!r})")
-    for name in context or ():
-        require_context(data, name)
-    recording = read_recording(path, data, record.task.inputs(data), context)
+    recording = read_file(predictor, path, record.task.inputs(data), context)
     predictor.standardised(recording.samples, str(path))
     pieces = _pieces(recording.cuts, len(recording.samples))
     if (longest := max(map(len, pieces))) < steps:

@@ -77,7 +77,9 @@ class Inputs:
         if context is None and has_columns(values, self.record.data.context):
             context = values
         found = self.context(context, (len(given),))
-        return np.hstack([given, np.broadcast_to(found, (len(given), found.shape[-1]))])
+        return np.hstack(
+            [given, np.broadcast_to(found, (len(given), found.shape[-1]))], dtype=float
+        )
 
     def require(self, **given: Any) -> None:
         """Each of `future` and `targets` is to be given if and only if the task shows it."""

@@ -23,6 +23,7 @@ from .frames import along_file, on_test_episodes
 from .free_run import free_runs
 from .guard import Guard
 from .inputs import Inputs, Physical
+from .invert import Inversion, Limits, invert
 from .predictor import Predictor
 from .stream import Stream
 
@@ -114,6 +115,29 @@ class Trained:
         for sample in np.flatnonzero(np.isnan(run[:, 0]))[:1]:
             warnings.warn(f"the free run blew up at sample {sample}; the rest is NaN", stacklevel=2)
         return run
+
+    def invert(self, desired: Any, start: Any = None, **options: Any) -> Physical:
+        """The kinematics of `inversion`, with a warning if the request is out of reach."""
+        found = self.inversion(desired, start, **options)
+        found.warn()
+        return found.kinematics
+
+    def inversion(
+        self,
+        desired: Any,
+        start: Any = None,
+        *,
+        context: Any = None,
+        limits: Limits | None = None,
+        guess: Any = None,
+    ) -> Inversion:
+        """Smooth kinematics for the `desired` (samples, loads), and the error to expect.
+
+        They continue `start`, (any number of samples, kinematics), or else a rig at rest at the
+        training mean. They stay within the training range, or a channel's (low, high) in `limits`.
+        The search may begin from a `guess`, such as an inverse model's, (samples, kinematics).
+        """
+        return invert(self.inputs, self.predictor, desired, start, context, limits or {}, guess)
 
 
 def load(

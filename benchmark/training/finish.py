@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ...protocols.dataset import Dataset, Prepared
 from ...protocols.metrics import Scores, quantiles, score, score_episodes
-from ...protocols.record import Details, Example, Machine, Record, RunSpec
+from ...protocols.record import Details, Example, Machine, Record, RunSpec, Task
+from ...protocols.record.motion import MotionPrior
 from ...protocols.record.ranges import Ranges
 from ..store import Finished
 from ..sweep.jobs import Job
@@ -42,6 +43,10 @@ def finish(
     best = min(fit.curve, key=lambda point: point.validation_loss)
     rate = fit.found.get("learning_rate", spec.train.learning_rate)
     train = spec.train.model_copy(update={"learning_rate": rate})
+    ranges = None if provisional else Ranges.of(data.train, spec.history)
+    motion = None
+    if ranges and spec.task == Task.FORWARD_FUTURE:
+        motion = MotionPrior.of(data.train, spec.task.columns(spec.data).inputs, ranges)
     record = Record(
         **dict(spec.model_copy(update={"train": train})),
         label=job.label,
@@ -49,7 +54,8 @@ def finish(
         protocol=job.protocol,
         plugin=code.origin if code else None,
         scalers=data.scalers,
-        ranges=None if provisional else Ranges.of(data.train, spec.history),
+        ranges=ranges,
+        motion=motion,
         parameters=sum(each.numel() for each in forecaster.model.parameters()),
         steps=fit.steps,
         selected_step=best.step,

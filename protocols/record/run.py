@@ -11,6 +11,7 @@ from ..metrics import ChannelErrors, EpisodeErrors, Quantiles, Scores
 from ..scaling import Scalers
 from ..schema import Frozen
 from .migrations import FORMAT
+from .motion import MotionPrior
 from .ranges import Ranges
 from .spec import RunSpec, Study
 
@@ -35,6 +36,7 @@ class Record(RunSpec):
     plugin: str | None  # the file or module that defines a model that is not built in
     scalers: Scalers
     ranges: Ranges | None = None  # format 1 has none
+    motion: MotionPrior | None = None  # for a run that can be inverted
     parameters: int
     steps: int  # 0 for a closed-form model
     selected_step: int

@@ -69,3 +69,10 @@ def test_a_file_in_other_units_is_refused(bench, run, tmp_path):
     assert (result.code, result.out) == (2, "")
     assert all(each in result.err for each in ("new.csv, sample", "'angle'", "--no-check"))
     assert bench("predict", run, tmp_path / "new.csv", "--no-check").code == 0
+
+
+def test_a_file_at_a_tenth_of_the_rate_is_refused_and_a_faster_one_is_not(bench, run, tmp_path):
+    for rate_hz, code in {10: 2, 60: 0, 1000: 0}.items():
+        motion(np.arange(2 * rate_hz) / rate_hz).to_csv(tmp_path / "new.csv", index=False)
+        result = bench("predict", run, tmp_path / "new.csv")
+        assert result.code == code and ("10 samples a second" in result.err) == bool(code)
