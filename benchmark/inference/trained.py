@@ -177,6 +177,9 @@ def adapter_of(run: Run) -> Adapter:
     if adapter and (record.model_revision in versions or unverifiable):
         return adapter
     if not record.plugin:
+        # The migration turns off whatever a built-in model has gained since an earlier revision.
+        if adapter and record.model_revision in map(str, range(adapter.revision)):
+            return adapter
         raise InputError(
             f"{run.folder}: this flapbench lacks revision {record.model_revision} of {record.model}"
         )

@@ -40,6 +40,8 @@ def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
     hashed = digest([setup, variant, task, horizon, seed, parents or None])[:12]
     prefix = re.sub(r"[^a-z0-9]+", "-", record["model"]).strip("-")[:32] or "model"
     name = f"{prefix}-{task}-h{horizon}-s{seed}-{hashed}"
+    if record["model"] == "flapnet":  # it has since gained a fast path and a penalty
+        record["hyperparameters"] = record["hyperparameters"] | {"span": 0, "weight_penalty": 0.0}
     return record | {
         "identity": {"name": name, "pairing": pairing, "setup": setup, "variant": variant},
         "parents": parents,

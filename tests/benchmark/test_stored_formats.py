@@ -11,6 +11,7 @@ import pytest
 
 from flapbench.benchmark import load
 from flapbench.benchmark.store import read_results
+from flapbench.models.registry import adapters
 from flapbench.protocols import settings
 from flapbench.protocols.record import RunSpec
 from flapbench.protocols.sources import load_data
@@ -49,20 +50,26 @@ def test_every_run_predicts_what_it_did(stored):
         assert np.abs(gap / trained.scalers[1].std).max() < 1e-4, folder.name
 
 
+def requests(stored):
+    """The runs that can still be asked for: an earlier revision of a built-in model only loads."""
+    for name, run in read_results(stored).runs.items():
+        record = run.record
+        if record.plugin or record.model_revision == adapters[record.model].version:
+            yield name, RunSpec(**{field: getattr(record, field) for field in RunSpec.model_fields})
+
+
 def test_stored_names_are_those_of_the_folders_and_of_todays_requests(stored):
     results = read_results(stored)
     assert sorted(results.runs) == sorted(path.name for path in (stored / "runs").iterdir())
-    for name, run in results.runs.items():
-        fields = {field: getattr(run.record, field) for field in RunSpec.model_fields}
-        assert RunSpec(**fields).changed().name == name
+    for name, spec in requests(stored):
+        assert spec.changed().name == name
 
 
 def test_a_new_setting_renames_a_run_only_away_from_its_default(stored):
     class Wider(settings.TrainSettings):
         momentum: float = 0.9
 
-    for name, run in read_results(stored).runs.items():
-        spec = RunSpec(**{field: getattr(run.record, field) for field in RunSpec.model_fields})
+    for name, spec in requests(stored):
         assert spec.changed(train=Wider(**dict(spec.train))).name == name
         assert spec.changed(train=Wider(**dict(spec.train), momentum=0.5)).name != name
 
