@@ -211,7 +211,7 @@ def _stream(block: _Block, columns: list[int], run: _Run, request: Request, orig
         if len(times) > 4 and np.count_nonzero(np.diff(times)) == 1:
             block.column.refuse(rows[0], f"is one of only two times, which give no rate. {advice}")
         times, lost = sample_times(times, values, described.rate_hz)
-        step, spacing = sample_step(times)
+        step, spacing = sample_step(times, values)
         breaks = np.diff(times) > 1.001 * _max_gap(times, step, spacing, described, origin)
         breaks |= np.diff(pieces) != 0
         breaks[lost - 1] = True

@@ -13,7 +13,7 @@ from ...episodes import Samples
 from ...errors import InputError
 from ..recording import SAME_RATE, Recording, Times, check_values
 from .angles import unwrapped
-from .time import Spacing
+from .time import Spacing, mean_step
 
 MIN_RATIO, MAX_RATIO = 1 / 20, 10_000  # of the recorded rate to the one asked for
 
@@ -54,6 +54,7 @@ def resample(stream: Stream, rate_hz: float) -> Recording:
         stretches = zip(times, np.split(stream.samples, stream.cuts), strict=True)
         pieces = [s[np.bincount(ticks(t - t[0], rate_hz)).cumsum() - 1] for t, s in stretches]
     else:
+        ratio = max(1 / (mean_step(stream.times) * rate_hz), SAME_RATE)
         # Where the rates divide, the samples are the fine grid; elsewhere they fall between.
         fine, parts = (round(ratio), 1) if divides(ratio) else (math.ceil(4 * ratio), 64)
         samples, wrapped = unwrapped(stream.samples, stream.names, stream.periods)

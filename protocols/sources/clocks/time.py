@@ -24,31 +24,58 @@ def sample_times(
     return spread, np.empty(0, np.intp)
 
 
-def sample_step(times: Times) -> tuple[float, Spacing]:
-    """The time between samples, dropouts aside."""
-    span = min(max(len(times) // 16, 1), 16)
-    rough = np.median(times[span:] - times[:-span]) / span
-    steps = np.diff(times)
-    steps = steps[steps <= GAP_STEPS * rough]
-    shortest, low, median = np.quantile(steps, [0.01, 0.1, 0.5])
-    for frame in (median, low):
-        # Lost frames leave whole multiples of a step, and the shortest steps show the jitter.
-        frame = steps[np.abs(steps / frame - 1) < 0.4].mean() if frame in steps else frame
-        frames, jitter = np.rint(steps / frame), max(1 - shortest / frame, 0.05)
-        late = steps / frame - 1 > max(0.5, 1.5 * jitter)
-        on_frames = np.abs(steps / frame - frames)[late] <= 1.5 * jitter
-        if (
-            jitter < 0.45
-            and late.any()
-            and on_frames.mean() >= 0.9
-            and np.std(steps / frame - frames) < 0.2
-        ):
+def mean_step(times: Times) -> float:
+    return float(np.diff(times)[_unbroken(times)].mean())
+
+
+def sample_step(times: Times, samples: Samples) -> tuple[float, Spacing]:
+    """The time between samples, dropouts aside, and how they are spaced."""
+    unbroken = _unbroken(times)
+    steps = np.diff(times)[unbroken]
+    if steps.max() < 1.2 * steps.min():
+        return float(steps.mean()), "even"
+    for rough in np.quantile(steps, [0.5, 0.1], method="lower"):
+        frames = _frames(steps, rough)
+        if frames is not None and not _merely_rounded(frames, unbroken, samples):
             return float(steps.sum() / frames.sum()), "lost frames"
     sums = np.convolve(steps, np.ones(min(8, len(steps) // 4 + 1)), "valid")
     low, median, high = np.quantile(sums, [0.05, 0.5, 0.95])
-    return float(steps.mean()), "uneven" if len(
-        steps
-    ) > 8 and high - low > 0.35 * median else "even"
+    uneven = len(steps) > 8 and high - low > (0.35 if len(steps) > 30 else 1) * median
+    return float(steps.mean()), "uneven" if uneven else "even"
+
+
+def _unbroken(times: Times) -> NDArray[np.bool_]:
+    """Which steps are no dropouts."""
+    span = min(max(len(times) // 16, 1), 16)
+    return np.asarray(np.diff(times) <= GAP_STEPS * np.median(times[span:] - times[:-span]) / span)
+
+
+def _frames(steps: Times, rough: float) -> Times | None:
+    """The frames in each step, if all steps are whole frames and some frames were lost."""
+    exact = steps / steps[np.abs(steps / rough - 1) < 0.4].mean()
+    frames, jitter = np.rint(exact), max(1 - np.quantile(exact, 0.01), 0.05)
+    # A stamp that is only late makes the step beside it short.
+    beside = np.minimum(np.r_[exact[1:], 1], np.r_[1, exact[:-1]])
+    long = (exact - 1 > max(0.5, 1.5 * jitter)) & (exact + beside > 2.6)
+    if jitter > 0.45 or not long.any() or np.std(exact - frames) > 0.2:
+        return None
+    return frames if np.mean(np.abs(exact - frames)[long] <= 1.5 * jitter) >= 0.9 else None
+
+
+def _merely_rounded(frames: Times, unbroken: NDArray[np.bool_], samples: Samples) -> bool:
+    """60 Hz stamped in hundredths has double steps too, but the signal moves no further in them."""
+    if frames.max() > 2 or frames.mean() < 1.02:
+        return False
+    jumps = np.abs(np.diff(samples, axis=0))[unbroken]
+    regular = np.ptp(np.convolve(frames, np.ones(min(32, len(frames) // 2)), "valid")) <= 1
+    smooth = np.any(np.nan_to_num(jumps).mean(axis=0) < 0.5 * np.nan_to_num(samples).std(axis=0))
+    return bool(regular or smooth) and _further(jumps, frames == 2) < 1.4
+
+
+def _further(jumps: Samples, long: NDArray[np.bool_]) -> float:
+    """How many times further a typical channel moves in the `long` steps than in the others."""
+    across, inside = (np.nan_to_num(jumps[each]).mean(axis=0) for each in (long, ~long))
+    return float(np.median(across[inside > 0] / inside[inside > 0])) if inside.any() else 1
 
 
 def _spread(times: Times) -> Times:
@@ -86,25 +113,12 @@ def _unbunched(
     exact = np.median(steps[within]) == 0
     if exact and len(last) < 8:
         return None
-    if not exact:
-        # Blocks with real pauses between them are slow to come, or the signal jumps at each.
-        jumps = np.nan_to_num(np.abs(np.diff(samples, axis=0)))
-        across, inside = jumps[~within].mean(axis=0), jumps[within].mean(axis=0)
-        if (
-            np.median(
-                np.r_[(across / np.where(inside > 0, inside, np.inf))[inside > 0], 1][
-                    : max((inside > 0).sum(), 1)
-                ]
-            )
-            > 2.5
-        ):
-            return None
-        if (
-            not stated
-            and np.median(steps[~within]) > 0.25
-            and np.median(steps[within]) > 0.05 * mean
-        ):
-            return None
+    # Blocks with real pauses between them are slow to come, or the signal jumps at each.
+    slow = np.median(steps[~within]) > 0.25 and np.median(steps[within]) > 0.05 * mean
+    if not exact and (
+        (slow and not stated) or _further(np.abs(np.diff(samples, axis=0)), ~within) > 2.5
+    ):
+        return None
     # A coarse clock gives the time of a tick's first row; a burst arrives after its last row.
     anchors = np.r_[0, last[:-1] + 1][1:] if exact else last
     stamps, reach = times[anchors], min(max(len(anchors) // 8, 1), 16)

@@ -31,8 +31,8 @@ Mask = NDArray[np.bool_]
 _MAX_SECTIONS = 100
 
 
-def lines_of(text: str) -> Cells:
-    text = flattened(text, text[: 2**20].split("\n", OPENING_ROWS)[:OPENING_ROWS])
+def lines_of(text: str, wanted: Sequence[str] | None = None) -> Cells:
+    text = flattened(text, text[: 2**20].split("\n", OPENING_ROWS)[:OPENING_ROWS], wanted)
     return pc.split_pattern(pa.array([text]), "\n").values
 
 
@@ -53,7 +53,7 @@ def read_delimited(
     path: Path, text: str, wanted: Sequence[str], described: Description
 ) -> list[RawTable]:
     """A table for each section of the text that has any of the `wanted` channels."""
-    lines = lines_of(text)
+    lines = lines_of(text, [*wanted, *described.column_names])
     opening = window(lines, 0, min(described.header_row or 0, len(lines)) + OPENING_ROWS)
     others = [*described.clocks, *filter(None, [described.episode])]
     if names := described.column_names:

@@ -1,15 +1,17 @@
 """Vectors in brackets, such as `(1 2 3)` or `"[1, 2, 3]"`, rewritten as plain columns."""
 
 import re
+from collections.abc import Sequence
 
 from ..description import DELIMITERS
 from .header import is_data, split
+from .names import words
 
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan)"
 _VECTOR = re.compile(rf'"?[(\[][(\[ ]*({_NUMBER}(?:[ ,;]+{_NUMBER})+),? *[)\]]+"?', re.IGNORECASE)
 
 
-def flattened(text: str, opening: list[str]) -> str:
+def flattened(text: str, opening: list[str], wanted: Sequence[str] | None) -> str:
     """The text with a column for each component. A vector's name `f` becomes `f[1]`, `f[2]`, …"""
     rows = [i for i, line in enumerate(opening) if _VECTOR.search(line) and line[0] not in "#%"]
     if not rows or 2 * len(rows) < sum(map(bool, opening[rows[0] :])):
@@ -22,6 +24,15 @@ def flattened(text: str, opening: list[str]) -> str:
     for index, line in enumerate(lines):
         names = split(re.sub(r"^\s*[#%]+ +", "", line), delimiter)
         if len(names) == len(sizes) and not is_data(names):
+            own = [
+                n
+                for name, size in zip(names, sizes, strict=True)
+                if size > 1
+                for n in (name, *_names(name, size))
+            ]
+            unused = wanted is not None and not {*map(words, own)} & {*map(words, wanted)}
+            if unused and len(split(sample, delimiter)) == len(sizes):  # each is one cell already
+                return text
             lines[index] = delimiter.join(
                 f'"{n}"' for own in map(_names, names, sizes) for n in own
             )

@@ -279,6 +279,15 @@ def test_lost_frames_keep_the_rate(tmp_path, jitter, lost):
     assert_array_equal(samples(data)[frames - frames[0], 0], frames)
 
 
+@pytest.mark.parametrize(("rate_hz", "digits"), [(60, 2), (90, 2), (700, 3)])
+def test_rounded_stamps_are_no_lost_frames(tmp_path, rate_hz, digits):
+    times = clock(rate_hz, 2)
+    clean = np.c_[wave(times), times]
+    assert_array_equal(samples(load(tmp_path, text(clean, times.round(digits)))), clean)
+    frames = np.delete(np.arange(200), np.s_[5::10])
+    assert load(tmp_path, text(np.c_[frames, wave(frames / 100)], frames / 100)).info.rate_hz == 100
+
+
 @pytest.mark.parametrize("steps", [RANDOM.exponential(0.003, 900), np.geomspace(1e-4, 0.01, 900)])
 def test_a_variable_step_needs_a_rate(tmp_path, steps):
     times = steps.cumsum()
