@@ -3,6 +3,8 @@
 import codecs
 import re
 import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -93,6 +95,11 @@ class Description(Frozen):
     @property
     def missing_numbers(self) -> list[float]:
         return [float(each) for each in self.missing or () if re.fullmatch(_CODE, each)]
+
+    def channel_columns(self, tags: Collection[str]) -> list[str]:
+        """The names of all channels, less the context that comes from `tags`."""
+        context = [name for name in self.context or () if name not in tags]
+        return [*self.kinematics, *self.loads, *context]
 
     def for_pattern(self, index: int) -> Self:
         """The description of the files that one of the patterns matches."""
@@ -198,6 +205,7 @@ def read_description(path: Path) -> Description:
     return validate(Description, keys, str(path))
 
 
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """A column name without what varies between savings: case, spacing, a comment mark."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("#% \t").split())

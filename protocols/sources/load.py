@@ -76,7 +76,8 @@ def read_recording(
         else c
         for c in channels
     ]
-    from .user_data import arranged, read_like
+    from .new_recording import read_like
+    from .tags import arranged
 
     if path.suffix.lower() in ARRAY_SUFFIXES and (found := _arrays(path, info, channels)):
         return arranged(*found, channels, tags, str(path))

@@ -1,7 +1,6 @@
-"""A data set from the files that a description names, and a new recording like those."""
+"""A data set from the files that a description names."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
@@ -9,16 +8,14 @@ import numpy as np
 
 from ..episodes import Channel, DataInfo, Episode, Episodes, Split
 from ..errors import InputError, unknown
-from ..schema import validate
 from .collect import collect, listed
 from .description import Description, read_description
-from .marks import Marks
-from .patterns import FileSet, files_around, find_files, matching_ids, natural
+from .patterns import FileSet, find_files, matching_ids, natural
 from .read_files import Loaded, read_files
-from .recording import SAME_RATE, Recording, check_episodes, check_rate, check_values, only
+from .recording import SAME_RATE, check_episodes, check_rate, check_values
 from .streams import Request
 from .tables.names import MissingColumn
-from .tags import read_tags, tag_channels, tag_rows, tag_samples
+from .tags import arranged, read_tags, tag_channels, tag_rows
 
 
 def from_description(path: Path, described: Description | None = None) -> Episodes:
@@ -29,50 +26,18 @@ def from_description(path: Path, described: Description | None = None) -> Episod
         return _data_set(file_sets, described, path)
     except MissingColumn:
         # Files that are listed by name, and each lack a column, are one recording together.
-        if len(file_sets) < 2 or not all(
-            (path.parent / each).is_file() for each in described.files
-        ):
+        if len(file_sets) < 2 or not _is_listed(described, path):
             raise
     paths = {file: index for files in file_sets for file, index in files.paths.items()}
     return _data_set([FileSet(file_sets[0].id, paths)], described, path)
 
 
 def _data_set(file_sets: list[FileSet], described: Description, path: Path) -> Episodes:
-    fields = {tag for files in file_sets for tag in files.tags}
-    tag_names = set(fields)
-    if described.tags:
-        tag_names |= {tag for _, row in tag_rows(path.parent / described.tags) for tag in row}
-        table = read_tags(path.parent / described.tags, [files.id for files in file_sets])
-        for files in file_sets:
-            files.tags |= table.get(files.id, {})
-    request = Request(described, _columns(described, tag_names))
-
-    found: dict[str, Loaded] = {}
-    tags: dict[str, dict[str, str]] = {}
-    values = 0
-    # Labels stand alone only where the description allows no second file.
-    alone = described.episode and (path.parent / described.files[0]) in file_sets[0].paths
-    for files in file_sets:
-        for each in read_files(files, request):
-            own = "" if alone and each.label and len(file_sets) == 1 else files.id
-            id = normalize("NFC", "/".join(filter(None, [own, each.label])))
-            found[id], tags[id] = each, dict(files.tags)
-            check_values(values := values + each.recording.samples.size, str(path))
-    request.marks.check()
-    members = next(iter(found.values())).members
-    for each in found.values():
-        for name in (name for name in members if each.members[name] != members[name]):
-            raise InputError(
-                f"{each.path}: '{name}' stands for {listed(each.members[name])}, but in other "
-                f"files for {listed(members[name])}"
-            )
-    if described.tags:
-        table = read_tags(path.parent / described.tags, found)
-        for id in found:
-            if id not in table and not tags[id].keys() - fields:
-                raise InputError(f"{path.parent / described.tags}: has no row for episode '{id}'")
-            tags[id] |= table.get(id, {})
-    rate_hz, notes = _rate(list(found.values()), described)
+    found, tags = _read_all(file_sets, described, path)
+    members = _members(found.values())
+    rates = [each.recording.recorded_hz for each in found.values() if each.recording.recorded_hz]
+    joined = [each.joined_hz for each in found.values() if each.joined_hz]
+    rate_hz, notes = _rate(list(found.values()), rates, described)
 
     def channels(names: Iterable[str]) -> Iterator[Channel]:
         for name in names:
@@ -82,8 +47,6 @@ def _data_set(file_sets: list[FileSet], described: Description, path: Path) -> E
             else:
                 yield from tag_channels(name, (t[name] for t in tags.values() if name in t), unit)
 
-    rates = [each.recording.recorded_hz for each in found.values() if each.recording.recorded_hz]
-    joined = [each.joined_hz for each in found.values() if each.joined_hz]
     info = DataInfo(
         name=described.name
         or (path.resolve().parent.name if path.stem == "dataset" else path.stem),
@@ -122,63 +85,50 @@ def _data_set(file_sets: list[FileSet], described: Description, path: Path) -> E
     return collect(info.model_copy(update={"tags": by_tag}), episodes, together, split, notes)
 
 
-def read_like(
-    path: Path, info: DataInfo, channels: Sequence[Channel], given: Mapping[str, object]
-) -> Recording:
-    """The `channels` of a new recording. Tags that are not `given` are looked up."""
-    plain = {g: [each.name for each in getattr(info, g)] for g in ("kinematics", "loads")}
-    described = validate(Description, info.description or plain | {"files": "*"}, info.name)
-    files = files_around(path, described)
-    files.tags = _known_tags(files, path, described, info) | {k: str(v) for k, v in given.items()}
-    needed = list(dict.fromkeys(each.name for each in channels if not each.tag))
-    every = _columns(described, {each.tag for each in info.context if each.tag})
-    request = Request(described, every, needed, info.rate_hz, info.joined_hz)
-    try:  # the other channels settle the clocks as they did in training, if the file has them
-        found = read_files(files, request)
-    except InputError:
-        found = read_files(files, request := replace(request, wanted=needed, marks=Marks()))
+def _read_all(
+    file_sets: list[FileSet], described: Description, path: Path
+) -> tuple[dict[str, Loaded], dict[str, dict[str, str]]]:
+    """Each recording and its tags, by id."""
+    table, context = described.tags and path.parent / described.tags, described.context or ()
+    tag_names = {tag for files in file_sets for tag in files.tags}
+    by_file = read_tags(table, [files.id for files in file_sets], context) if table else {}
+    if table:
+        tag_names.update(*(row for _, row in tag_rows(table, context)))
+    request = Request(described, described.channel_columns(tag_names))
+    # Labels stand alone only where the description allows no second file.
+    alone = described.episode and len(file_sets) == 1 and _is_listed(described, path)
+    found, tags, unlisted, values = {}, {}, set(), 0
+    for files in file_sets:
+        files.tags |= by_file.get(files.id, {})
+        for each in read_files(files, request):
+            own = "" if alone and each.label else files.id
+            id = normalize("NFC", "/".join(filter(None, [own, each.label])))
+            found[id], tags[id] = each, dict(files.tags)
+            unlisted |= set() if files.id in by_file else {id}
+            check_values(values := values + each.recording.samples.size, str(path))
     request.marks.check()
-    loaded = only(found, path)
-    if not described.rate_hz:
-        check_rate(loaded.recording.recorded_hz, info.rate_hz, str(path))
-    return arranged(loaded.recording, loaded.columns, channels, files.tags, str(path))
+    if table:  # its rows may name the runs within the files too
+        by_run = read_tags(table, found, context)
+        for id in sorted(unlisted - by_run.keys())[:1]:
+            raise InputError(f"{table}: has no row for episode '{id}'")
+        tags = {id: own | by_run.get(id, {}) for id, own in tags.items()}
+    return found, tags
 
 
-def _columns(described: Description, tags: Collection[str]) -> list[str]:
-    context = [name for name in described.context or () if name not in tags]
-    return [*described.kinematics, *described.loads, *context]
+def _is_listed(described: Description, path: Path) -> bool:
+    """Whether `files` names its files one by one."""
+    return all((path.parent / each).is_file() for each in described.files)
 
 
-def _known_tags(
-    files: FileSet, path: Path, described: Description, info: DataInfo
-) -> dict[str, str]:
-    """From the file's name, a table of tags near it, or the training episode of its name."""
-    tags = {
-        tag: values[id]
-        for tag, values in info.tags.items()
-        for id in matching_ids(files.id, values) or matching_ids(f"{files.id}/0", values)
-    }
-    tables = [folder / described.tags for folder in path.absolute().parents if described.tags]
-    for table in [each for each in tables if each.is_file()][:1]:
-        tags |= read_tags(table, [files.id]).get(files.id, {})
-    return tags | files.tags
-
-
-def arranged(
-    recording: Recording,
-    columns: list[str],
-    channels: Sequence[Channel],
-    tags: Mapping[str, object],
-    origin: str,
-) -> Recording:
-    """The recording, whose samples are `columns`, with `channels` in their place."""
-    if [each.name for each in channels] == columns:
-        return recording
-    tagged = [each for each in channels if each.tag]
-    constants = tag_samples(tagged, tags, len(recording.samples), origin)
-    order = [*columns, *(each.name for each in tagged)]
-    samples = np.hstack([recording.samples, constants])
-    return replace(recording, samples=samples[:, [order.index(each.name) for each in channels]])
+def _members(found: Collection[Loaded]) -> dict[str, list[str]]:
+    members = next(iter(found)).members
+    for each in found:
+        for name in (name for name in members if each.members[name] != members[name]):
+            raise InputError(
+                f"{each.path}: '{name}' stands for {listed(each.members[name])}, but in other "
+                f"files for {listed(members[name])}"
+            )
+    return members
 
 
 def _meant(given: Iterable[str], episodes: Sequence[Episode], origin: str) -> tuple[str, ...]:
@@ -197,9 +147,10 @@ def _meant(given: Iterable[str], episodes: Sequence[Episode], origin: str) -> tu
     return tuple(dict.fromkeys(meant))
 
 
-def _rate(found: Sequence[Loaded], described: Description) -> tuple[float | None, list[str]]:
+def _rate(
+    found: Sequence[Loaded], rates: list[float], described: Description
+) -> tuple[float | None, list[str]]:
     """The data set's rate, and what to tell the user about it."""
-    rates = [each.recording.recorded_hz for each in found if each.recording.recorded_hz]
     notes = list(dict.fromkeys(note for each in found for note in each.notes))[:8]
     if not (rate_hz := described.rate_hz):
         rate_hz = float(f"{np.median(rates):.4g}") if rates else None

@@ -99,7 +99,7 @@ def _pieces(
 ) -> list[Samples]:
     """The stream's samples for `counts` ticks from each of `starts`."""
     ratio, edges = stream.ratio(rate_hz), np.array([0, *stream.cuts, len(stream.times)])
-    whole = round(ratio) if divides(ratio) else math.ceil(4 * ratio)
+    whole = round(ratio) if divides(ratio) else math.ceil(2 * ratio)
     fine = whole * math.ceil(MIN_FINE / whole)
     samples, wrapped = (
         unwrapped(stream.samples, stream.names, stream.periods)

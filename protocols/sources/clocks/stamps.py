@@ -99,9 +99,10 @@ def in_seconds(stamps: Times, column: Column, stated: str | None, rate_hz: float
         hz = TICKS_PER_SECOND[unit] / step
         # Loggers that wait minutes between samples count whole minutes.
         slow = unit == "s" != shown and hz <= 0.01 and step % 60
-        absurd = slow or (shown not in (None, unit) and not 0.5 < hz < 20_000)
-        if absurd and not (rate_hz and 0.1 < hz / rate_hz < 10):
-            likely = likely_unit(column, stamps)
+        fast = TICKS_PER_SECOND[unit] > 1 and not shown and hz >= 50_000
+        absurd = slow or fast or (shown not in (None, unit) and not 0.5 < hz < 20_000)
+        confirmed = rate_hz and 0.1 < hz / rate_hz < 100
+        if absurd and not confirmed and (likely := likely_unit(column, stamps)) != unit:
             raise Unsettled(
                 f"{column.path}, column '{column.name}': in {unit}, the stamps give {hz:.4g} Hz, "
                 f"and with `time_unit: {likely}`, {TICKS_PER_SECOND[likely] / step:.4g} Hz. "
@@ -130,4 +131,4 @@ def _shown_unit(column: Column, stamps: Times) -> str | None:
     first = stamps[np.argmax(np.isfinite(stamps))] if len(stamps) else 0
     # The seconds since 1970 of the years 2001 to 2039, or a spreadsheet's days since 1900.
     since_1970 = (unit for unit in _UNITS if 1e9 < first / TICKS_PER_SECOND[unit] < 2.2e9)
-    return next(since_1970, "d" if 36_000 < first < 60_000 and 0 < _step(stamps) < 2e-6 else None)
+    return next(since_1970, "d" if 36_000 < first < 60_000 and 0 < _step(stamps) < 1.9e-5 else None)

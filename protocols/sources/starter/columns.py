@@ -16,10 +16,11 @@ from ..clocks.stamps import clock_times, likely_unit
 from ..description import Description
 from ..recording import Times
 from ..tables.cells import Column, RawTable, numbers, tidy
-from ..tables.delimited import lines_of, read_table, section_starts, window
+from ..tables.delimited import lines_of, read_table, section_starts
 from ..tables.header import guess_layout, split
 from ..tables.names import EPISODE, Heading, full_names, heading, words
 from ..tables.read import named_table, texts
+from ..tables.rows import window
 from ..tables.select import RUN
 
 _TIME = (

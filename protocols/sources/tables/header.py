@@ -13,6 +13,7 @@ from .cells import MISSING, NUMBER_START
 from .names import EPISODE, Heading, find, heading, words
 
 OPENING_ROWS = 500
+_NUMBER_START = re.compile(NUMBER_START)
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,15 @@ def find_layout(lines: list[str], wanted: Sequence[str], described: Description)
     clues = plain | {
         w for name in wanted for w in words(name.replace(EPISODE, " ")).split() if not w.isdigit()
     }
+    clue = re.compile("|".join(map(re.escape, clues)))
     best, best_score = None, (0, False, 0, 0, 0)
     for index, line in enumerate(lines[first:][: 1 if described.header_row else None], first):
         if best and best_score[0] == len(wanted) and index >= best.start:
             break
-        if not any(clue in folded(line) for clue in clues):
+        if not clue.search(line.lower() if line.isascii() else folded(line)):
             continue
-        for delimiter in described.delimiters:
+        present = [each for each in described.delimiters if each in line.replace("\t", "\t ")]
+        for delimiter in present or described.delimiters[:1]:
             names = _header(line, delimiter)
             exact, text = plain & {*map(folded, names)}, not is_data(names)
             used = [
@@ -82,10 +85,8 @@ def guess_layout(
         above = [i for i in text if i < start][-2:]  # a row of units may stand between
         # Unlike a title, a header names each column but perhaps an index, if only by spanning it.
         for spanning, index in product([False, True], above):
-            names, headings = (
-                _header(lines[index], delimiter),
-                _headings(lines, index, start, delimiter),
-            )
+            names = _header(lines[index], delimiter)
+            headings = _headings(lines, index, start, delimiter)
             own = [each.name for each in headings] if spanning else names
             fits = delimiter != " " or len(names) == width
             if fits and _filled(own[1:width]) == width - 1 and len(set(own[:width])) > 1:
@@ -134,7 +135,7 @@ def is_data(cells: Sequence[str]) -> bool:
 
 
 def _numeric(cells: Sequence[str]) -> list[bool]:
-    return [bool(re.match(NUMBER_START, cell)) for cell in cells if cell.lower() not in MISSING]
+    return [bool(_NUMBER_START.match(cell)) for cell in cells if cell.lower() not in MISSING]
 
 
 def _header(line: str, delimiter: str) -> list[str]:
@@ -163,9 +164,11 @@ def _data_start(
             cells = split(lines[index], delimiter)
             own = [cells[i] for i in used if i < len(cells)]
             # The used columns may still be blank, as for a marker that no camera sees yet.
-            blank = not _numeric(own) and len(_numeric(cells)) > 1 and all(_numeric(cells))
+            numeric = _numeric(cells)
+            blank = len(numeric) > 1 and all(numeric) and not _numeric(own)
             if fits(cells) and (blank or is_data(own)):
-                yield index, _numeric(cells)[0]
+                lead = next(cell for cell in cells if cell.lower() not in MISSING)
+                yield index, numeric[0] or bool(re.search(r"(?i)\d[.,]\d|^[-+]?inf", lead))
 
     # Numbers behind a word belong to the header, as in `ID,1,1`, unless most rows are like that.
     rows = list(islice(candidates(), 12))

@@ -13,6 +13,8 @@ _VECTOR = re.compile(rf'"?[(\[][(\[ ]*({_NUMBER}(?:[ ,;]+{_NUMBER})+),? *[)\]]+"
 
 def flattened(text: str, opening: list[str], wanted: Sequence[str] | None) -> str:
     """The text with a column for each component. A vector's name `f` becomes `f[1]`, `f[2]`, …"""
+    if not re.search(r"[(\[]", "".join(opening)):
+        return text
     rows = [i for i, line in enumerate(opening) if _VECTOR.search(line) and line[0] not in "#%"]
     if not rows or 2 * len(rows) < sum(map(bool, opening[rows[0] :])):
         return text

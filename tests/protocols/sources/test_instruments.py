@@ -95,6 +95,14 @@ def test_forms_of_one_table(tmp_path, form):
     )
 
 
+def test_a_remark_among_the_rows_loses_none(tmp_path):
+    data = load(
+        tmp_path,
+        "t,x,f\n" + rows("{t},{x},{f}", 0, 9) + "\npaused,briefly\n" + rows("{t},{x},{f}", 9),
+    )
+    assert_array_equal(samples(data), CLEAN)
+
+
 def test_a_name_over_several_columns_means_them_all(tmp_path):
     data = load(tmp_path, FORMS["markers"][0], kinematics="tip", loads="root", units={"tip": "mm"})
     assert [(c.name, c.unit) for c in data.info.kinematics] == [("tip X1", "mm"), ("tip Y1", "mm")]
