@@ -208,8 +208,14 @@ def _stream(block: _Block, columns: list[int], run: _Run, request: Request, orig
             block.column.refuse(rows[0], f"is the time of every row. {advice}")
         if not (keep := first_copies(times, values, request.expected_hz)).all():
             rows, values, times, pieces = rows[keep], values[keep], times[keep], pieces[keep]
-        if len(times) > 4 and np.count_nonzero(np.diff(times)) == 1:
-            block.column.refuse(rows[0], f"is one of only two times, which give no rate. {advice}")
+        if (
+            len(times) > 4
+            and np.count_nonzero(np.diff(times)) == 1
+            and 2 * np.sum(times == times[0]) != len(times)
+        ):
+            block.column.refuse(
+                rows[0], f"is one of only two times, which give no rate. {advice}", time=None
+            )
         times, lost = sample_times(times, values, described.rate_hz)
         step, spacing = sample_step(times, values)
         breaks = np.diff(times) > 1.001 * _max_gap(times, step, spacing, described, origin)

@@ -9,7 +9,7 @@ import yaml
 
 from ...errors import InputError
 from ...schema import validate
-from ..description import Description, Unsettled
+from ..description import TICKS_PER_SECOND, Description, Unsettled
 from ..patterns import kind_of
 from ..user_data import from_description
 from .columns import Columns, is_load
@@ -54,7 +54,7 @@ def starter(path: Path) -> str:
                 question.keys["missing"] += keys.get("missing", [])
             if question.keys.items() <= keys.items():
                 break
-            keys |= question.keys
+            keys = {key: each for key, each in (keys | question.keys).items() if each is not None}
         except InputError as error:
             remarks.append(f"With all these columns, the files are refused: {error}")
             break
@@ -101,6 +101,9 @@ def _roles(kinds: dict[str, Columns], path: Path) -> dict[str, Any]:
         units = {name: unit for kind in kinds.values() for name, unit in kind.clocks.items()}
         by_file = [unit for kind in kinds.values() for unit in kind.clocks.values()]
         listed = by_file if len(units) == 1 else list(units.values())
+        ends = [end for kind in kinds.values() for end in kind.ends]
+        if max(ends) < 2 * min(ends):  # one unit, in which the slow sensors only seem to be finer
+            listed = [min(listed, key=TICKS_PER_SECOND.__getitem__)]
         keys |= {
             "time": _one_or_all(list(units)),
             "time_unit": listed if len({*listed}) > 1 else listed[0],

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,6 +35,7 @@ _LOAD = r"force|torque|moment|load|lift|drag|thrust|wrench|kraft|\b(tau|[fm][xyz
 class Columns:
     channels: list[str] = field(default_factory=list)
     clocks: dict[str, str] = field(default_factory=dict)  # each with its unit
+    ends: list[float] = field(default_factory=list)  # each clock's last stamp
     unused: list[str] = field(default_factory=list)
     positional: list[str] = field(default_factory=list)  # names for a file that gives none
     keys: dict[str, Any] = field(default_factory=dict)
@@ -56,15 +56,8 @@ def guess_columns(path: Path) -> Columns:
     with reading(path, "a table"):
         tables = [table] if (table := named_table(path)) else list(_text_tables(path, found))
         for table in tables:
-            before = deepcopy(found)
-            _sort_columns(table, found)
-            # A further section is kept if it can be joined: by its clock, or by its length.
-            rows = sorted(len(each.rows) for each in (tables[0], table) if each.rows is not None)
-            timed = any(re.search(_TIME, words(each.name)) for each in table.headings)
-            if table is not tables[0] and not (
-                timed if before.clocks else rows[1] % rows[0] == 0 < rows[0] - 3
-            ):
-                found = before
+            if table is tables[0] or _can_join(table, tables[0], bool(found.clocks)):
+                _sort_columns(table, found)
     if not found.channels:
         raise InputError(
             " ".join([f"{path}: found no table of numbers.", *(t.hint for t in tables)])
@@ -72,17 +65,25 @@ def guess_columns(path: Path) -> Columns:
     return found
 
 
+def _can_join(section: RawTable, first: RawTable, timed: bool) -> bool:
+    """A further section needs a clock too, or else a length that fits."""
+    if timed:
+        return any(re.search(_TIME, words(each.name)) for each in section.headings)
+    short, long = sorted(len(each.cells(0)) for each in (first, section))
+    return short > 3 and long % short == 0
+
+
 def _text_tables(path: Path, found: Columns) -> Iterator[RawTable]:
     """Each section that has a header of its own; a table without one only if it comes first."""
     plain = Description.model_construct(files=(), kinematics=(), loads=())
     seen: list[set[str]] = []
     for lines in map(lines_of, texts(path)):
-        starts = list(section_starts(lines))
+        starts = section_starts(lines)
         for first in starts:
             # A guess goes by the longest run of numbers, so the next section must stay out of it.
             count = next((each - first for each in starts if each > first + 8), 500)
             layout = guess_layout(window(lines, first, min(count, 500)))
-            names = full_names(layout.headings) if layout else []
+            names = _names(layout.headings) if layout else []
             if not layout or (seen and not names) or any({*names} <= each for each in seen):
                 continue
             if not names or not _distinct(layout.headings):
@@ -95,10 +96,10 @@ def _text_tables(path: Path, found: Columns) -> Iterator[RawTable]:
             seen.append({*names})
             try:
                 yield read_table(
-                    path, lines, first, layout, [*filter(None, full_names(layout.headings))], plain
+                    path, lines, first, layout, [*filter(None, found.positional or names)], plain
                 )
             except InputError:  # the trial reading of the starter names the cause
-                found.channels += filter(None, full_names(layout.headings))
+                found.channels += filter(None, found.positional or names)
             if found.positional:
                 return
 
@@ -128,13 +129,14 @@ def _sort_columns(table: RawTable, found: Columns) -> None:
         else:
             is_clock = bool(re.search(_TIME, plain))
             counts = bool(re.search(_COUNTER, plain)) and bool((known % 1 == 0).all())
-        # A further clock is one of another length, or one that stands among other channels.
+        # A further clock is one of another length, or in another struct.
         shape = len(cells), column.parts[:-1] * (table.rows is None)
         if re.fullmatch(_EPISODE, plain) and "episode" not in found.keys:
             found.keys["episode"] = name
             found.is_tags = len(cells.unique()) == len(cells)
         elif is_clock and rises and not counts and shape not in shapes:
             shapes.add(shape)
+            found.ends.append(float(known[-1]))
             if found.positional:
                 name = found.positional[index] = "time"
             found.clocks[name] = (
@@ -167,7 +169,13 @@ def _names(headings: list[Heading]) -> list[str]:
         plain.append(
             heading("") if each.name in repeats and 2 * len(repeats) >= len(names) else each
         )
-    return full_names(plain)
+    # X alone would recur in another section of the file.
+    return [
+        f"{each.parts[each.parts.index(name) - 1]} {name}"
+        if name in ("X", "Y", "Z", "W") and name in each.parts[1:]
+        else name
+        for each, name in zip(plain, full_names(plain), strict=True)
+    ]
 
 
 def _values(column: Column) -> Times | None:

@@ -97,7 +97,7 @@ def read_table(
     data[: (settings := 0 if described.data_row else settings_rows(rows))] = False
     _check_named(path, layout, rows.row(settings), places)
     headers = np.zeros(len(data), np.intp)
-    for begin, stop in list(interruptions(rows, data, places, described)):
+    for begin, stop in list(interruptions(rows, data, layout, places, described)):
         data[begin:stop], headers[stop : stop + 1] = False, 1
 
     named = max(index + 1 for index, each in enumerate(layout.headings) if each.parts)

@@ -185,7 +185,11 @@ def _headings(lines: list[str], row: int, start: int, delimiter: str) -> list[He
         numbers = _numeric(cells)[:1] == [True]
         return any(cells[1:]) and len(cells) >= _width(names) - 2 and not spaced and not numbers
 
-    above = takewhile(stacked, (_header(line, delimiter) for line in lines[:row][::-1][:6]))
+    def no_title(cells: list[str]) -> bool:
+        setting = any(_numeric(cells)) and _filled(cells[1:]) < _width(names) - 1
+        return stacked(cells) and _width(cells) <= len(names) and not setting
+
+    above = takewhile(no_title, (_header(line, delimiter) for line in lines[:row][::-1][:6]))
     below = filter(stacked, (_header(line, delimiter) for line in lines[row + 1 : start][:6]))
     rows = [*list(above)[::-1], names]
     level = len(rows) - 1

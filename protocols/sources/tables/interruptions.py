@@ -1,6 +1,8 @@
 """Lines among a table's rows that are no samples: settings, repeated headers and footers."""
 
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +11,7 @@ import pyarrow.compute as pc
 from ...errors import InputError
 from ..description import Description, Unsettled
 from .cells import is_word
-from .header import find_layout, is_data, split
+from .header import Layout, find_layout, is_data, split
 from .rows import Mask, Rows, window
 
 
@@ -44,7 +46,7 @@ def _outliers(line: str, others: list[str], delimiter: str) -> int:
 
 
 def interruptions(
-    rows: Rows, data: Mask, places: dict[str, list[int]], described: Description
+    rows: Rows, data: Mask, layout: Layout, places: dict[str, list[int]], described: Description
 ) -> Iterator[tuple[int, int]]:
     """The stretches among the `data` rows that repeat the header, or that follow the table's end.
 
@@ -58,14 +60,18 @@ def interruptions(
         ahead = window(rows.lines, begin, min(stop - begin, 100) + 12)
         again = find_layout(ahead, list(places), plain)
         if again and begin + again.row < stop and again.start < len(ahead):
-            if (found := again.places(list(places))) == places:
+            found = again.places(list(places))
+            if found == places and len({*_titles(again, places), *_titles(layout, places)}) < 2:
                 yield begin, (resumed := begin + again.start)
                 continue
             if found.keys() == places.keys():
                 raise InputError(
-                    f"{rows.place(begin + again.row)}: a second header has {', '.join(places)} in "
-                    "other columns"
+                    f"{rows.place(begin + again.row)}: a second header has {', '.join(places)} "
+                    "too, in another order or under another title. Put the title before each name"
                 )
+            if _is_header(rows.row(begin + again.row), rows.row(begin + again.start)):
+                yield begin, len(data)  # another sensor's table, with a clock of the same name
+                return
         text = [split(line, rows.delimiter) for line in ahead[: stop - begin] if line.strip()]
         if is_data([cell for cell in text[0] if cell][:1]):
             continue
@@ -80,6 +86,14 @@ def interruptions(
         elif headed and (len(below) != len(first) or len(text) > 1):
             yield begin, len(data)
             return
+
+
+def _titles(layout: Layout, places: dict[str, list[int]]) -> list[str]:
+    """What stands above the last used column's name, less the number or time of a block."""
+    name, parts = layout.headings[max(map(max, places.values()))]
+    return [re.sub(r"[\W\d]", "", part) for part in takewhile(lambda each: each != name, parts)][
+        -1:
+    ]
 
 
 def _is_header(row: list[str], below: list[str]) -> bool:

@@ -202,6 +202,11 @@ def test_sections_without_clocks_cover_the_same_time(tmp_path):
     assert_aligned(data)
 
 
+@pytest.mark.parametrize("between", ["", "\n", "\n[force]\n"])
+def test_sections_with_a_clock_each(tmp_path, between):
+    assert_aligned(load(tmp_path, one("x", clock(100)) + between + one("f", clock(500))))
+
+
 def test_zones_and_dates_meet(tmp_path):
     def stamps(times, zone, form):
         return (

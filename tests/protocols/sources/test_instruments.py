@@ -129,6 +129,7 @@ def test_a_name_over_several_columns_means_them_all(tmp_path):
             {"time": None, "loads": "y"},
             "row 2.*settings.*data_row",
         ),
+        (",hip,hip\n" + text(CLEAN) + "\n,toe,toe\n" + text(OTHER), {}, "under another title"),
         (text(CLEAN) + "t,f,x\n" + rows("1{t},{f},{x}"), {}, "row 26: a second header"),
         (
             text(CLEAN) + "error,sensor,lost\n" + rows("1{t},{x},{f}"),
