@@ -56,13 +56,15 @@ class Compute:
         return [index for index in indices if cuda.get_device_capability(index) >= oldest]
 
     def slots(self, cores: int, gpus: Sequence[int]) -> list[Slot]:
-        """One for each core, or a few for each GPU."""
+        """One for each core, or for each GPU."""
+        from ...models.kernels.core.dispatch import gpu_kernels_enabled
+
         if self.device == "cuda" and not gpus:
             raise InputError("--device cuda: there is no GPU that torch can use. Use --device cpu.")
         devices = [f"cuda:{index}" for index in gpus if self.device != "cpu"]
         count = max(1, cores // self.threads)
         if devices:
-            count = min(count, len(devices) * WORKERS_PER_GPU)
+            count = min(count, len(devices) * (WORKERS_PER_GPU if gpu_kernels_enabled() else 1))
         count = self.workers or count
         return [
             Slot(each, self.threads, count) for each in islice(cycle(devices or ["cpu"]), count)

@@ -8,6 +8,7 @@ from time import monotonic, process_time
 
 import numpy as np
 
+from ...models.kernels.core.dispatch import gpu_kernels_enabled
 from ...models.registry import canonical
 from ...protocols.errors import InputError, unknown
 from ...protocols.record import Latency, Run, Timing
@@ -70,7 +71,9 @@ def _cells(subjects: Sequence[Subject], baseline: Subject) -> list[list[Subject]
 
 
 def _on_device(cells: Sequence[Sequence[Subject]], baseline: Subject, device: str) -> Latency:
-    paths: list[Path] = ["stock", "fused"]
+    paths: list[Path] = (
+        ["stock", "fused"] if device == "cpu" or gpu_kernels_enabled() else ["stock"]
+    )
     contests = [[Trial(each, path, device) for path in paths for each in cell] for cell in cells]
     timings: list[Timing] = []
     with arithmetic(device, threads=1):

@@ -1,11 +1,14 @@
 """One training step: called from Python, or on a GPU replayed from a CUDA graph."""
 
+import gc
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ...models import builtin
 from ...models.kernels.core.dispatch import gpu_kernels_enabled
@@ -24,17 +27,27 @@ def make_step(objective: Objective, optimiser: AdamW) -> Step:
         optimiser.step(rate)
         return loss
 
-    replayed = objective.train.starts.is_cuda and _allows_graph(objective.model)
-    return ReplayedStep(step) if replayed and gpu_kernels_enabled() else step
-
-
-def _allows_graph(model: nn.Module) -> bool:
-    """A replay skips the model's Python, and only its author knows whether that is safe.
-
-    The promise is never inherited, since a subclass may keep a counter or draw with NumPy.
-    """
+    if not (objective.train.starts.is_cuda and gpu_kernels_enabled()):
+        return step
+    model = objective.model
     cls = type(model.model if isinstance(model, Skip) else model)
-    return bool(vars(cls).get("cuda_graph", cls.__module__.startswith(builtin.__name__)))
+    built_in = cls.__module__.startswith(builtin.__name__)
+    repeatable = _sums_in_order()(step)
+    # A replay skips the model's Python, and only its author knows whether that is safe. The promise
+    # is never inherited, since a subclass may keep a counter or draw with NumPy.
+    return ReplayedStep(repeatable) if vars(cls).get("cuda_graph", built_in) else repeatable
+
+
+@contextmanager
+def _sums_in_order() -> Iterator[None]:
+    """Some of torch's GPU kernels add in whatever order their threads finish."""
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode(before or "warn")
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
 
 class ReplayedStep:
@@ -79,9 +92,13 @@ def _captured(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
 
 def _record(graph: torch.cuda.CUDAGraph, work: Callable[[], Tensor]) -> Tensor:
     stream = _capture_stream(torch.cuda.current_device())
-    # The outer context puts the stream back even if ending the capture fails.
-    with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, stream=stream):
-        return work()
+    gc.disable()  # freeing an earlier run's graph would spoil the recording
+    try:
+        # The outer context puts the stream back even if ending the recording fails.
+        with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, stream=stream):
+            return work()
+    finally:
+        gc.enable()
 
 
 @cache

@@ -65,7 +65,7 @@ class Seq2Seq(nn.Module):
 
     def forward(self, history: Tensor) -> Tensor:
         sample, history = self.start(history[:, -1]), self.spectrum(history)
-        if can_fuse(history, self.encoder.gru.hidden_size):
+        if can_fuse(history):
             return _fused(self.encoder, self.decoder, history, sample)
         forecast: Tensor = self.decoder(*self.encoder(history), sample)
         return forecast

@@ -7,12 +7,15 @@ from flapbench.benchmark.executors import Compute
 from tests.support import HERE, ONE_CELL
 
 
-def test_slots_follow_cores_threads_and_gpus():
+def test_slots_follow_cores_threads_and_gpus(monkeypatch):
     def devices(compute, gpus):
         return [slot.device for slot in compute.slots(8, gpus)]
 
     assert devices(Compute(threads=3), []) == ["cpu"] * 2
     assert devices(Compute(device="cpu", workers=3), [0, 1]) == ["cpu"] * 3
+    monkeypatch.delenv("FLAPBENCH_GPU_KERNELS", raising=False)
+    assert devices(Compute(), [0, 2]) == ["cuda:0", "cuda:2"]
+    monkeypatch.setenv("FLAPBENCH_GPU_KERNELS", "1")
     assert devices(Compute(), [0, 2]) == ["cuda:0", "cuda:2"] * 3
     assert devices(Compute(workers=1), [1]) == ["cuda:1"]
 

@@ -18,11 +18,16 @@ from flapbench.models.registry import adapters
 from .training import SMALL, training_of
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-each_model = pytest.mark.parametrize("name", [*PAPER_MODELS, "flapnet"])
+# This one is too wide for the kernel, so that stock torch is recorded in the graph.
+STOCK = [("gru", {"width": 160})]
+each_model = pytest.mark.parametrize(
+    ("name", "settings"), [*((name, {}) for name in (*PAPER_MODELS, "flapnet")), *STOCK], ids=str
+)
 
 
 @pytest.fixture(autouse=True)
-def as_in_a_worker():
+def as_in_a_worker(monkeypatch):
+    monkeypatch.setenv("FLAPBENCH_GPU_KERNELS", "1")
     with arithmetic("cuda:0", threads=1):
         yield
 
@@ -39,11 +44,11 @@ def weights_after(steps, build, device="cuda"):
 
 @each_model
 @pytest.mark.filterwarnings("error:training without a CUDA graph")
-def test_pausing_changes_no_bit(name):
+def test_pausing_changes_no_bit(name, settings):
     """The first step after a pause runs from Python, and the others from a graph."""
-    expected, saved = weights_after(12, built_in(name)), None
+    expected, saved = weights_after(12, built_in(name, **settings)), None
     for stop in 1, 5, 7, 12:
-        training = training_of(built_in(name), "cuda")
+        training = training_of(built_in(name, **settings), "cuda")
         if saved:
             checkpoint.restore(training, saved)
         training.train_until(stop)
@@ -52,9 +57,10 @@ def test_pausing_changes_no_bit(name):
 
 
 @each_model
-def test_training_agrees_with_the_cpu(name):
+def test_training_agrees_with_the_cpu(name, settings):
     """Without dropout, since each device draws its own masks."""
-    settings = {"dropout": 0.0} if "dropout" in signature(adapters[name].cls).parameters else {}
+    if "dropout" in signature(adapters[name].cls).parameters:
+        settings = settings | {"dropout": 0.0}
     found = []
     for device in "cpu", "cuda":
         training = training_of(built_in(name, **settings), device)
@@ -97,6 +103,15 @@ def assert_trains_as_on_the_cpu(cls):
 def test_a_plugins_python_runs_at_every_step(gain):
     assert_trains_as_on_the_cpu(plugin(gain))
     assert_trains_as_on_the_cpu(plugin(gain, base=plugin(None, cuda_graph=True)))
+
+
+def test_a_plugin_that_scatters_its_gradients_is_repeatable():
+    def gain(self, out):
+        index = torch.arange(100_000, device=out.device)
+        return (out.flatten().gather(0, index % 3) * index.sin()).sum().tanh() + 2
+
+    first, second = (weights_after(10, plugin(gain)) for _ in range(2))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
 def test_a_plugin_can_ask_for_a_graph():

@@ -63,7 +63,7 @@ class Recorder(TorchDispatchMode):
         return operation(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", PAPER_MODELS)
+@pytest.mark.parametrize("name", [*PAPER_MODELS, "flapnet"])
 def test_a_built_in_models_steps_can_be_replayed(name):
     """On the meta device, reading a value back fails, as it does while a graph is recorded."""
     starts = torch.arange(4, device="meta")

@@ -9,7 +9,7 @@ from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape
 from flapbench.protocols.settings import TrainSettings
 
-SMALL = Shape(48, 2, 4, 3)
+SMALL = Shape(150, 2, 4, 3)
 
 
 def training_of(build, device, shape=SMALL, batch=16, samples=2000):

@@ -44,7 +44,8 @@ def plain_steps(name, shape, windows, batch):
     [(Shape(256, 5, 32, 3), 64), (Shape(256, 5, 32, 3), 512), (Shape(64, 2, 16, 1), 64)],
     ids=["wing", "wing-b512", "rig"],
 )
-def test_training_on_a_gpu(name, shape, batch):
+def test_training_on_a_gpu(name, shape, batch, monkeypatch):
+    monkeypatch.setenv("FLAPBENCH_GPU_KERNELS", "1")
     with arithmetic("cuda:0", threads=1):
         build = partial(adapters[name].build, hyperparameters={})
         training = training_of(build, "cuda", shape, batch, samples=100_000)

@@ -54,50 +54,8 @@ def store_vector(pointer: tl.tensor, size: tl.constexpr, vector: tl.tensor) -> N
 
 
 @triton.jit
-def load_matrix(
-    pointer: tl.tensor, rows: tl.constexpr, columns: tl.constexpr, flipped: tl.constexpr = False
-) -> tl.tensor:
-    """If `flipped`, memory holds its transpose."""
+def load_matrix(pointer: tl.tensor, rows: tl.constexpr, columns: tl.constexpr) -> tl.tensor:
     row = tl.arange(0, triton.next_power_of_2(rows))[:, None]
     column = tl.arange(0, triton.next_power_of_2(columns))[None, :]
-    offset = column * rows + row if flipped else row * columns + column
+    offset = row * columns + column
     return tl.load(pointer + offset, (row < rows) & (column < columns), other=0.0)
-
-
-@triton.jit
-def product(vector: tl.tensor, matrix: tl.tensor) -> tl.tensor:
-    return tl.sum(vector[:, None] * matrix, 0)
-
-
-@triton.jit
-def dot(left: tl.tensor, right: tl.tensor) -> tl.tensor:
-    return tl.dot(left, right, input_precision="ieee")
-
-
-@triton.jit
-def dot_range(size: tl.constexpr) -> tl.tensor:
-    """Indices padded for `dot`, which needs at least 16."""
-    return tl.arange(0, triton.next_power_of_2(size) if size > 16 else 16)
-
-
-@triton.jit
-def load_rows(
-    pointer: tl.tensor, row: tl.tensor, valid: tl.tensor, width: tl.constexpr
-) -> tl.tensor:
-    column = dot_range(width)[None, :]
-    inside = valid[:, None] & (column < width)
-    return tl.load(pointer + row[:, None] * width + column, inside, other=0.0)
-
-
-@triton.jit
-def load_row(pointer: tl.tensor, width: tl.constexpr) -> tl.tensor:
-    column = dot_range(width)[None, :]
-    return tl.load(pointer + column, column < width, other=0.0)
-
-
-@triton.jit
-def store_rows(
-    pointer: tl.tensor, row: tl.tensor, valid: tl.tensor, width: tl.constexpr, values: tl.tensor
-) -> None:
-    column = dot_range(width)[None, :]
-    tl.store(pointer + row[:, None] * width + column, values, valid[:, None] & (column < width))

@@ -9,10 +9,10 @@ from ..core.dispatch import fused_on_cpu, fused_on_gpu, transforming
 from . import cpu, reference
 from .reference import stack_weights
 
-__all__ = ["FusedGRU", "fits_on_gpu", "gru_layer", "stack_weights"]
+__all__ = ["FusedGRU", "gru_layer", "stack_weights"]
 
 
-def fits_on_gpu(x: Tensor, width: int) -> bool:
+def _fits_on_gpu(x: Tensor, width: int) -> bool:
     """The weights of up to 128 units fit in the registers of one of a GPU's multiprocessors."""
     return width <= 128 and fused_on_gpu(x)
 
@@ -24,7 +24,7 @@ def gru_layer(x: Tensor, state: Tensor, weights: Tensor, outputs: bool) -> tuple
     """
     if fused_on_cpu(x):
         return cpu.gru_layer(x, state, weights, outputs)
-    if fits_on_gpu(x, state.shape[1]):
+    if _fits_on_gpu(x, state.shape[1]):
         from . import gpu
 
         return gpu.gru_layer(x, state, weights, outputs)
@@ -53,7 +53,7 @@ class FusedGRU(nn.GRU):
         return (
             isinstance(input, Tensor)
             # Torch's own layer fails under `vmap`, so transforms get our reference.
-            and (transforming() or fused_on_cpu(input) or fits_on_gpu(input, self.hidden_size))
+            and (transforming() or fused_on_cpu(input) or _fits_on_gpu(input, self.hidden_size))
             and input.dim() == 3
             and input.numel() > 0
             and (hx is None or (hx.dtype, hx.device) == (input.dtype, input.device))

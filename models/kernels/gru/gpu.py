@@ -5,7 +5,7 @@ update, the state's share of the candidate, and the candidate. Triples hold the 
 """
 # mypy: allow-untyped-decorators
 
-from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -31,16 +31,12 @@ def load_triple(pointer: tl.tensor, width: tl.constexpr, stride: tl.constexpr) -
 
 @triton.jit
 def load_matrices(
-    pointer: tl.tensor,
-    rows: tl.constexpr,
-    columns: tl.constexpr,
-    stride: tl.constexpr,
-    flipped: tl.constexpr = False,
+    pointer: tl.tensor, rows: tl.constexpr, columns: tl.constexpr, stride: tl.constexpr
 ) -> tl.tuple:
     return (
-        load_matrix(pointer, rows, columns, flipped),
-        load_matrix(pointer + stride, rows, columns, flipped),
-        load_matrix(pointer + 2 * stride, rows, columns, flipped),
+        load_matrix(pointer, rows, columns),
+        load_matrix(pointer + stride, rows, columns),
+        load_matrix(pointer + 2 * stride, rows, columns),
     )
 
 
@@ -181,28 +177,21 @@ def _warps(width: int) -> int:
     return int(max(1, triton.next_power_of_2(width) ** 2 // _PER_WARP))
 
 
-def _forward(taped: bool, x: Tensor, first: Tensor, weights: Tensor) -> tuple[Tensor, list[Tensor]]:
+def _forward(taped: bool, x: Tensor, first: Tensor, weights: Tensor) -> Any:
     (batch, steps, _), (_, row, width) = x.shape, weights.shape
     flat = weights.mT.flatten(0, 1)  # (3 * width, row)
     given = F.linear(x, flat[:, width + 2 :], flat[:, width + 1])
-    states = x.new_empty(batch, steps, width)
-    tape = (
-        [F.pad(x, (width + 2, 0), value=1).contiguous(), x.new_empty(batch, steps, 4, width)]
-        if taped
-        else []
-    )
-    tensors = given, first, weights, states, *(tape or (None, None))
+    states, rows, gates = x.new_empty(batch, steps, width), None, None
+    if taped:
+        rows = F.pad(x, (width + 2, 0), value=1).contiguous()
+        gates = x.new_empty(batch, steps, 4, width)
+    tensors = given, first, weights, states, rows, gates
     launch(_forward_kernel, (batch,), *tensors, steps, row, width, num_warps=_warps(width))
-    return states, tape
+    return states, [rows, gates]
 
 
 def _backward(
-    needed: Sequence[bool],
-    tape: Sequence[Tensor],
-    d_states: Tensor,
-    x: Tensor,
-    first: Tensor,
-    weights: Tensor,
+    needed: Any, tape: Any, d_states: Tensor, x: Tensor, first: Tensor, weights: Tensor
 ) -> Gradients:
     (rows, gates), (batch, steps, _), (_, row, width) = tape, x.shape, weights.shape
     d_gates, d_first = torch.empty_like(gates), x.new_empty(batch, width)

@@ -3,23 +3,18 @@
 from torch import Tensor
 
 from ..core.dispatch import fused_on_cpu
-from ..gru import fits_on_gpu
 from . import cpu, reference
 from .reference import Encoded, Weights
 
 __all__ = ["Encoded", "Weights", "can_fuse", "decode"]
 
 
-def can_fuse(history: Tensor, width: int) -> bool:
-    return fused_on_cpu(history) or fits_on_gpu(history, width)
+def can_fuse(history: Tensor) -> bool:
+    return fused_on_cpu(history)
 
 
 def decode(encoded: Encoded, weights: Weights, horizon: int) -> Tensor:
     """The forecast (batch, horizon, outputs)."""
-    if fits_on_gpu(encoded.history, encoded.state.shape[1]):
-        from . import gpu
-
-        return gpu.decode(encoded, weights, horizon)
     path = cpu if fused_on_cpu(encoded.history) else reference
     forecast: Tensor = path.decode(encoded, weights, horizon)
     return forecast

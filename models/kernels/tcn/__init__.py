@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ..core.dispatch import fused_on_cpu, fused_on_gpu
+from ..core.dispatch import fused_on_cpu
 from ..core.dropout import Mask
 from . import cpu, reference
 
@@ -22,10 +22,6 @@ def causal_block(
     if fused_on_cpu(x):
         out: Tensor = cpu.causal_block(x, *parameters, mask=Mask.draw(dropout))
         return out
-    if max(first.in_channels, first.out_channels) <= 64 and fused_on_gpu(x):
-        from . import gpu
-
-        return gpu.causal_block(x, dropout, *parameters)
     drop = partial(nn.functional.dropout, p=dropout, training=dropout > 0)
     return reference.causal_block(x, drop, *parameters)
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ..core.dispatch import fused_on_cpu, fused_on_gpu
+from ..core.dispatch import fused_on_cpu
 from . import cpu, reference
 from .extend import extend_steps
 from .reference import Convolution
@@ -15,8 +15,4 @@ def times_block(x: Tensor, first: Convolution, second: Convolution, top: int, st
     if fused_on_cpu(x):
         out: Tensor = cpu.times_block(x, *first, *second, top=top, start=start)
         return out
-    if fused_on_gpu(x):
-        from . import gpu
-
-        return gpu.times_block(x, first, second, top, start)
     return reference.times_block(x, first, second, top, start)

@@ -4,7 +4,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from ..core.dispatch import fused_on_cpu, fused_on_gpu, transforming
+from ..core.dispatch import fused_on_cpu, transforming
 from . import cpu, reference
 
 
@@ -15,7 +15,7 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         super().__init__(width, heads, feedforward, dropout, "gelu", batch_first=True)
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        if not (fused_on_cpu(x) or self._fits_on_gpu(x) or transforming()):
+        if not (fused_on_cpu(x) or transforming()):
             return super().forward(x)
         attention = self.self_attn
         parameters: list[Tensor] = [attention.in_proj_weight, attention.in_proj_bias]
@@ -25,13 +25,4 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         if transforming():  # torch's own attention has no forward-mode derivative
             drop = partial(nn.functional.dropout, p=rate)
             return reference.encoder_layer(x, attention.num_heads, drop, *parameters)
-        if x.is_cuda:
-            from . import gpu
-
-            return gpu.encoder_layer(x, attention.num_heads, rate, *parameters)
         return cpu.encoder_layer(x, attention.num_heads, rate, *parameters)
-
-    def _fits_on_gpu(self, x: Tensor) -> bool:
-        """A sequence must fit in a program's registers."""
-        (_, tokens, width), hidden = x.shape, self.linear1.out_features
-        return tokens <= 64 and width <= 64 and hidden <= 128 and fused_on_gpu(x)
