@@ -57,7 +57,9 @@ def without_marks(
 class Marks:
     """Judges each channel over all recordings, since one of them may hold the only impact."""
 
-    def __init__(self) -> None:
+    def __init__(self, whole: bool = True) -> None:
+        """Unless they are a `whole` data set, a lone far value may be usual in the others."""
+        self._lone = 2 if whole else 0
         self._outlines: dict[str, list[Values]] = {}
         self._places: dict[tuple[str, float], str] = {}
 
@@ -67,12 +69,15 @@ class Marks:
         distinct = distinct[np.abs(distinct) < INFINITE]
         outline = np.r_[distinct[:_ENDS], distinct[:: len(distinct) // 128 + 1], distinct[-_ENDS:]]
         self._outlines.setdefault(name, []).append(outline)
-        for mark in _marks(np.unique(outline)):
+        for mark in _marks(np.unique(outline), self._lone):
             self._places.setdefault((name, mark), place(int(np.argmax(values == mark))))
 
     def check(self) -> None:
         suspects = {name for name, _ in self._places}
-        found = {name: _marks(np.unique(np.concatenate(self._outlines[name]))) for name in suspects}
+        found = {
+            name: _marks(np.unique(np.concatenate(self._outlines[name])), self._lone)
+            for name in suspects
+        }
         marks = [(name, mark) for name, mark in self._places if mark in found[name]]
         codes = list(dict.fromkeys(_shown(mark) for _, mark in marks))
         for name, mark in marks[:1]:
@@ -84,7 +89,7 @@ class Marks:
             )
 
 
-def _marks(distinct: Values) -> list[float]:
+def _marks(distinct: Values, lone: int) -> list[float]:
     """Those of a channel's sorted, distinct values that no sensor of that range would give."""
     is_code = np.zeros(len(distinct), bool)
     for index in {*range(len(distinct))[:8], *range(len(distinct))[-8:]}:
@@ -98,8 +103,8 @@ def _marks(distinct: Values) -> list[float]:
     far = np.abs(others) >= 1e30
     for edge in reach[:-1][(reach[1:] > _FAR * reach[:-1]) & (reach[1:] >= 100)]:
         beyond = distance > edge
-        lone = beyond.sum() <= 2 and (~beyond).sum() >= 8
-        if lone or distance[beyond].min() > max(_FAR**2 * edge, 1e9):
+        few = beyond.sum() <= lone and (~beyond).sum() >= 8
+        if few or distance[beyond].min() > max(_FAR**2 * edge, 1e9):
             far |= beyond
     if len(usual := others[~far]):
         gaps = np.maximum(usual[0] - codes, codes - usual[-1])

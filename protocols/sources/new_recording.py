@@ -12,7 +12,7 @@ from .marks import Marks
 from .patterns import FileSet, files_around, matching_ids
 from .read_files import read_files
 from .recording import Recording, check_rate, only
-from .streams import Request
+from .request import Request
 from .tags import arranged, read_tags
 
 
@@ -26,11 +26,13 @@ def read_like(
     files.tags = _known_tags(files, path, described, info) | {k: str(v) for k, v in given.items()}
     needed = list(dict.fromkeys(each.name for each in channels if not each.tag))
     every = described.channel_columns({each.tag for each in info.context if each.tag})
-    request = Request(described, every, needed, info.rate_hz, info.joined_hz)
+    request = Request(described, every, needed, info.rate_hz, info.joined_hz, Marks(whole=False))
     try:  # the other channels settle the clocks as they did in training, if the file has them
         found = read_files(files, request)
     except InputError:
-        found = read_files(files, request := replace(request, wanted=needed, marks=Marks()))
+        found = read_files(
+            files, request := replace(request, wanted=needed, marks=Marks(whole=False))
+        )
     request.marks.check()
     loaded = only(found, path)
     if not described.rate_hz:

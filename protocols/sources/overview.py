@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from ..episodes import DataInfo, Episode, Episodes, Split
+from ..episodes import DataInfo, Episode, Episodes, Samples, Split
 from ..errors import InputError
 from ..partition import count_windows
 from .collect import listed
@@ -62,10 +62,10 @@ def partitions(data: Episodes, split: Split, history: int, horizons: Sequence[in
 
 def sketch(info: DataInfo, episode: Episode, width: int) -> str:
     """Each channel as a line of bars between its own extremes."""
-    labels = _labels(info)
+    labels, samples = _measured(info, episode)
     margin = max(map(len, labels))
     lines = [f"episode {episode.id}"]
-    parts = np.array_split(episode.samples, min(max(width - margin - 4, 10), len(episode.loads)))
+    parts = np.array_split(samples, min(max(width - margin - 4, 10), len(episode.loads)))
     means = np.array([part.mean(axis=0, dtype=np.float64) for part in parts])
     for label, column in zip(labels, means.T, strict=True):
         levels = np.rint((column - column.min()) / (np.ptp(column) or 1) * (len(_BARS) - 1))
@@ -77,12 +77,12 @@ def draw(info: DataInfo, episodes: Sequence[Episode], path: Path) -> None:
     """A panel for each channel and episode, with a dashed line at each dropout, and a close-up."""
     from matplotlib.figure import Figure
 
-    labels = _labels(info)
+    labels, _ = _measured(info, episodes[0])
     figure = Figure(figsize=(4.5 * len(episodes), 3 + 1.2 * len(labels)), layout="constrained")
     heights = [*(1 for _ in labels), 1.6]
     panels = figure.subplots(len(heights), len(episodes), squeeze=False, height_ratios=heights)
     for episode, column in zip(episodes, panels.T, strict=True):
-        for panel, values in zip(column[:-1], episode.samples.T, strict=True):
+        for panel, values in zip(column[:-1], _measured(info, episode)[1].T, strict=True):
             panel.plot(values, linewidth=0.7)
             for cut in episode.cuts[:200]:
                 panel.axvline(cut, color="tab:red", linestyle="--", linewidth=0.7)
@@ -120,8 +120,11 @@ def _title(info: DataInfo) -> str:
     return info.name if info.name == info.kind else f"{info.name} ({_KINDS[info.kind]})"
 
 
-def _labels(info: DataInfo) -> list[str]:
-    return [c.name + (f" [{c.unit}]" if c.unit else "") for c in info.channels]
+def _measured(info: DataInfo, episode: Episode) -> tuple[list[str], Samples]:
+    """The labels and samples of the channels that hold no tag."""
+    shown = {index: each for index, each in enumerate(info.channels) if not each.tag}
+    labels = [each.name + (f" [{each.unit}]" if each.unit else "") for each in shown.values()]
+    return labels, episode.samples[:, list(shown)]
 
 
 def _table(rows: Sequence[Sequence[str]], headers: Sequence[str], texts: int) -> str:

@@ -14,7 +14,8 @@ from .clocks.resample import Stream, resample
 from .description import Unsettled
 from .patterns import FileSet, kind_of, natural
 from .recording import Recording
-from .streams import Request, read_streams
+from .request import Request
+from .streams import read_streams
 from .tables.cells import RawTable
 from .tables.names import EPISODE, MissingColumn, find, full_names
 from .tables.read import read_tables

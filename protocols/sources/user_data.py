@@ -13,7 +13,7 @@ from .description import Description, read_description
 from .patterns import FileSet, find_files, matching_ids, natural
 from .read_files import Loaded, read_files
 from .recording import SAME_RATE, check_episodes, check_rate, check_values
-from .streams import Request
+from .request import Request
 from .tables.names import MissingColumn
 from .tags import arranged, read_tags, tag_channels, tag_rows
 

@@ -59,7 +59,7 @@ class RawTable:
     headings: list[Heading]
     cells: Callable[[int], Cells]
     rows: NDArray[np.intp] | None = None  # in text, each row's number in the file
-    blocks: NDArray[np.intp] | None = None  # how often the header has been repeated by each row
+    headers: NDArray[np.intp] | None = None  # how often the header has been repeated by each row
     clocks: dict[int, tuple[float, float]] = field(default_factory=dict)  # start and step, s
     hint: str = ""  # what to add to the message for a missing column
 

@@ -61,25 +61,24 @@ def _runs(
         own = _nearest(table, column, clocks)
         return str(clocks.index(own[0]) + 1) if len(own) == 1 else ""
 
-    def by_suffix(column: int) -> str:
-        return suffixes.get(column, "0")
-
     # Programs that save repeated names number them: t, x, t.1, x.1.
-    suffixes: dict[int, str] = {}
+    def repeats(column: int) -> dict[int, str]:
+        pattern = re.escape(headings[column].name) + (r"[._ ]\(?(\d+)\)?" if clocks else r"\.(\d+)")
+        fits = (re.fullmatch(pattern, each.name) for each in headings)
+        return {column: "0"} | {index: match[1] for index, match in enumerate(fits) if match}
 
-    def with_repeats(columns: list[int]) -> list[int]:
-        name = re.escape(headings[columns[0]].name) + (r"[._ ]\(?" if clocks else r"\.")
-        fits = {i: re.fullmatch(rf"{name}(\d+)\)?", each.name) for i, each in enumerate(headings)}
-        suffixes.update(repeats := {i: match[1] for i, match in fits.items() if match})
-        return [*columns, *repeats]
-
-    repeated = {name: with_repeats(columns) for name, columns in found.items()}
-    times = [each for clock in clocks[:1] for each in with_repeats([clock])]
+    numbered = {name: repeats(columns[0]) for name, columns in found.items()}
+    times = repeats(clocks[0]) if clocks else {}
+    suffixes = {index: label for own in (times, *numbered.values()) for index, label in own.items()}
     ways: list[tuple[Callable[[int], str], Found, list[int]]] = [
         (by_template, found, clocks),
         (by_part, found, clocks),
         (by_clock, found, clocks),
-        *([(by_suffix, repeated, times)] if len(times) != 1 else []),
+        *(
+            [(suffixes.__getitem__, {n: [*own] for n, own in numbered.items()}, [*times])]
+            if len(times) != 1
+            else []
+        ),
     ]
     for label_of, named, stamps in ways[:1] if templates else ways[1:]:
         labels = {i: label_of(i) for columns in (*named.values(), stamps) for i in columns}

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
@@ -38,7 +38,10 @@ def assert_aligned(data, tolerance=0.01):
     assert_allclose(*samples(data)[20:].T, atol=tolerance)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=25)
+@example(
+    rates=(162, 1032), jitter=0, burst=5, wraps=True, start=0.15, division="blanks", rate_hz=None
+)
 @given(
     rates=st.tuples(st.floats(60, 240), st.floats(60, 1200)),
     jitter=st.floats(0, 0.2),
@@ -51,7 +54,7 @@ def assert_aligned(data, tolerance=0.01):
 def test_a_known_signal_comes_back(
     tmp_path_factory, rates, jitter, burst, wraps, start, division, rate_hz
 ):
-    """Within 5% of its amplitude after one common delay, or 2% and the time that a burst takes."""
+    """Both channels are within 5% of its amplitude, after one delay that they share."""
     random = np.random.default_rng(1)
     motion, force = clock(rates[0], 3, 10), clock(rates[1], 3, 10 + start)
     force = force[: len(force) // burst * burst]

@@ -101,4 +101,8 @@ def test_impacts_load(tmp_path, rest, decay):
         signal[:, 1] = rest * signal[:, 0]
         signal[9 : 9 + len(decay), 1] += (213.4 + 200 * seed) * np.array(decay)
         files[f"{seed}.csv"] = text(signal)
-    assert samples(load(tmp_path, files), 3)[9, 1] > 800
+    data = load(tmp_path, files)
+    assert samples(data, 3)[9, 1] > 800
+    assert_array_equal(
+        read_recording(tmp_path / "3.csv", data.info, data.info.loads).samples, data.items[3].loads
+    )

@@ -1,0 +1,93 @@
+"""The chosen columns of a table as numbers, grouped by the clock that they follow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..episodes import Samples
+from ..errors import InputError
+from .clocks.stamps import clock_times, in_seconds
+from .marks import as_missing
+from .recording import Times, check_episodes, check_values, cut_at_missing
+from .request import Request
+from .tables.cells import Column, RawTable, numbers
+from .tables.names import find
+from .tables.select import Choice
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Numbers in columns of one length, and the clock that they share."""
+
+    choices: list[Choice]
+    values: Samples
+    column: Column  # the clock if there is one, to name a row in messages
+    times: Times | None
+    clock: str | None = None  # as the description names it
+    daily: bool = False  # whether `times` began at some midnight
+
+
+def read_blocks(table: RawTable, choices: list[Choice], request: Request) -> Iterator[Block]:
+    described = request.described
+    columns = {each.column: table.column(each.column, described.missing or ()) for each in choices}
+    clocks = {each.clock: table.column(each.clock) for each in choices if each.clock is not None}
+    check_values(sum(len(each.cells) for each in columns.values()), str(table.path))
+    times_of_day = {index: clock_times(column) for index, column in clocks.items()}
+    numeric = columns | {index: clocks[index] for index in clocks if times_of_day[index] is None}
+    parsed = {
+        index: as_missing(values, described.missing_numbers)
+        for index, values in zip(
+            numeric, numbers([*numeric.values()], described.decimal), strict=True
+        )
+    }
+    groups: dict[tuple[int | None, tuple[float, float] | None, int], list[Choice]] = {}
+    for each in choices:
+        own = parsed[each.column]
+        if request.needs(each.channel) and not each.is_in(described.keep_outliers):
+            request.marks.add(each.channel, own, columns[each.column].place)
+        groups.setdefault((each.clock, table.clocks.get(each.column), len(own)), []).append(each)
+
+    for (clock, implied, length), group in groups.items():
+        values = np.stack([parsed[each.column] for each in group], axis=1)
+        if clock is None:
+            times = (
+                implied[0] + implied[1] * np.arange(length, dtype=np.float64) if implied else None
+            )
+            yield Block(group, values, columns[group[0].column], times)
+            continue
+        column, times = clocks[clock], times_of_day[clock]
+        if len(column.cells) != length:
+            raise InputError(
+                f"{table.path}: the columns differ in length: {group[0].channel} has {length}, "
+                f"{column.name} has {len(column.cells)}. List every clock under `time`"
+            )
+        names = [name for name in described.clocks if clock in find(name, table.headings)]
+        name, daily = (names or described.clocks)[0], times is not None
+        if times is None:
+            times = in_seconds(parsed[clock], column, described.unit_of(name), described.rate_hz)
+        cut_at_missing(times[:, None], [column.name], str(table.path), column.rows)
+        yield Block(group, values, column, times, name, daily)
+
+
+def labelled_rows(table: RawTable, name: str | None, values: Samples) -> list[tuple[str, Indices]]:
+    """The rows of each episode that the column `name` labels."""
+    found = [table.column(i) for i in find(name, table.headings)] if name else []
+    found = [each for each in found if len(each.cells) == len(values)]
+    if not found or not len(values):
+        return [("", np.arange(len(values)))]
+    labels = found[0].cells.cast("string").fill_null("").dictionary_encode()
+    names, codes = labels.dictionary.to_pylist(), np.array(labels.indices)
+    check_episodes(len(names), str(table.path))
+    unnamed = np.isin(codes, [i for i, name in enumerate(names) if not name])
+    for index in np.flatnonzero(unnamed & np.isfinite(values).all(axis=1))[:1]:
+        found[0].refuse(index, "names no episode")
+    # An unnamed row is missing from the episode above it.
+    codes = codes[np.maximum.accumulate(np.where(unnamed, 0, np.arange(len(codes))))]
+    groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return [(name, rows) for name, rows in zip(names, groups, strict=False) if name] or [
+        ("", np.arange(len(values)))
+    ]
