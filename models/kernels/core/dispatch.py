@@ -6,22 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
 _stock = ContextVar("stock", default=False)
-
-
-class Fused(torch.autograd.Function):
-    """A kernel with its backward pass. Torch leaves `apply` untyped."""
-
-    if TYPE_CHECKING:
-
-        @classmethod
-        def apply(cls, *arguments: Any) -> Any: ...
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class FusedGRU(nn.GRU):
     """`nn.GRU`, with the same arguments, parameters and results.
 
     The kernels cover batched float32 input to one-way layers with biases and no dropout between
-    them, and give first derivatives only. Everything else runs on stock torch.
+    them. Everything else runs on stock torch, as do second and forward-mode derivatives.
     """
 
     def forward(self, input: Any, hx: Tensor | None = None) -> Any:
