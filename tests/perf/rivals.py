@@ -26,7 +26,7 @@ from flapbench.protocols.simulator import simulated_episodes
 from tests.support import REPOSITORY
 
 RELEASE, JAX = (REPOSITORY / "build" / each for each in ("release", "jax"))  # from the Makefile
-TURN_SECONDS = 0.02
+SAMPLE_SECONDS, TURN_SECONDS = 0.002, 0.1
 
 
 def release_environment():
@@ -37,18 +37,26 @@ def release_environment():
 def race(benchmark, *rivals, seconds=1.5, clock=process_time):
     """The CPU seconds that each needs for its work once, at its best over alternating turns."""
 
-    def turn(rival, count):
+    def sample(rival, count):
         began = clock()
         elsewhere = rival(count)
         return (elsewhere or clock() - began) / count
 
-    def one_round():
-        best[:] = map(min, best, map(turn, rivals, counts))
+    def turn(rival, so_far):
+        """Several samples, since the first finds the cache full of another rival's data."""
+        count = math.ceil(SAMPLE_SECONDS / so_far)
+        samples = range(math.ceil(TURN_SECONDS / (count * so_far)))
+        return min(so_far, *(sample(rival, count) for _ in samples))
 
-    best = [min(turn(each, 1), turn(each, 1)) for each in rivals]  # the first turn compiles
-    counts = [math.ceil(TURN_SECONDS / each) for each in best]
-    rounds = math.ceil(seconds / np.dot(counts, best))
-    benchmark.pedantic(one_round, rounds=rounds) if benchmark else timeit(one_round, number=rounds)
+    def one_round():
+        best[:] = map(turn, rivals, best)
+
+    best = [min(sample(each, 1), sample(each, 1)) for each in rivals]  # the first call compiles
+    rounds = round(seconds / sum(max(each, TURN_SECONDS) for each in best))
+    if benchmark:
+        benchmark.pedantic(one_round, rounds=max(rounds, 1))
+    else:
+        timeit(one_round, number=rounds)
     return best
 
 

@@ -51,7 +51,8 @@ def backward_step(rows: Array, gates: Array, own: Array, d_gates: Array, d_state
         d_gates[1, i, j] = through * update * (rows[i, j] - candidate)
         d_gates[0, i, j] = d_share * share * (1.0 - reset)
         d_state[i, j] = kept
-    add_matmul(d_gates[:3].permute(1, 0, 2), own, d_state)
+    for gate in loop(3):  # one gate's weights fit in the first level of the cache
+        add_matmul(d_gates[gate], own[gate], d_state)
 
 
 def add_input_gradient(d_gates: Array, given: Array, d_input: Array) -> None:

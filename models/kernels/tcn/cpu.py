@@ -6,7 +6,20 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from ..core.autograd import Gradients, Operator
-from ..core.compiler import Array, Part, Series, Sum, Value, cells, kernel, maximum, when, where
+from ..core.compiler import (
+    Array,
+    Part,
+    Series,
+    Span,
+    Sum,
+    Value,
+    cells,
+    kernel,
+    maximum,
+    prefetch,
+    when,
+    where,
+)
 from ..core.dropout import Mask
 from ..core.memory import buffer, slots, tiles, zeros
 from . import reference
@@ -120,15 +133,25 @@ def _backward(
             d_sum[cell] = passed = where(result[cell] > 0.0, d_out[windows][cell], 0.0)
             d_branch[cell] = where(branch[cell] > 0.0, passed * mask.scale, 0.0)
         d_hidden[:] = 0.0
+        prefetch(hidden)
         second.add_input_gradient(d_branch, d_hidden)
         for cell in cells(hidden):
             d_hidden[cell] = where(hidden[cell] > 0.0, d_hidden[cell] * mask.scale, 0.0)
         with when(learning > 0):
             ends = (given, d_hidden), (hidden, d_branch), (given, d_sum)
-            for layer, (source, d_target), own in zip(layers, ends, gradients, strict=False):
+            following = Span(windows.start + windows.size, windows.size)
+            for layer, (source, d_target), own, upcoming in zip(
+                layers,
+                ends,
+                gradients,
+                (tape[2][following], tape[1][slot + 1], d_out[following]),
+                strict=False,
+            ):
+                prefetch(upcoming)
                 layer.add_weight_gradient(source, d_target, own[1])
         with when(to_input > 0):
             d_given[:] = 0.0
+            prefetch(x[Span(windows.start + windows.size, windows.size)])
             first.add_input_gradient(d_hidden, d_given)
             if shortcut:
                 shortcut[0].add_input_gradient(d_sum, d_given)

@@ -74,5 +74,5 @@ def spans(count: Index, size: int) -> Iterator[Span]:
     if isinstance(count, int):
         yield from [Span(whole, count % size)] * (count % size > 0)
     elif size > 1:
-        for rest in spans(count % size, 4 if size > 4 else 1):
+        for rest in spans(count % size, min(size // 2, 4)):
             yield Span(whole + rest.start, rest.size)
