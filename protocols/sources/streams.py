@@ -84,7 +84,7 @@ def _sampled_together(block: Block, run: _Run) -> list[tuple[list[int], _Run]]:
 def _is_mixed(filled: NDArray[np.bool_]) -> bool:
     """Whether a channel is slower than the rows, or the sensors take turns to write them."""
     turns = np.count_nonzero(np.diff(filled, axis=0).any(axis=1))
-    return any(map(_is_sparse, filled.T)) or turns > max(6, 20 * filled.all(axis=1).sum())
+    return any(map(_is_sparse, filled.T)) or bool(turns > max(6, 20 * filled.all(axis=1).sum()))
 
 
 def _is_sparse(filled: NDArray[np.bool_]) -> bool:
