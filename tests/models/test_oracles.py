@@ -52,6 +52,8 @@ def assert_matches_its_twin(name, shape, batch, path=nullcontext):
     expected = first_order(plain, history.double(), weights)
     with path():
         assert_close(first_order(ours, history, weights), expected)
+        with torch.no_grad():  # without a tape
+            assert_close({"output": ours(history)}, {"output": expected["output"]})
 
 
 @each_model

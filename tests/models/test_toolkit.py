@@ -25,7 +25,7 @@ from flapbench.models.kernels.core.compiler import (
 )
 from flapbench.models.kernels.core.dispatch import fused_on_cpu
 from flapbench.models.kernels.core.matmul import add_matmul, matmul, transposed
-from flapbench.models.kernels.core.memory import buffer
+from flapbench.models.kernels.core.memory import buffer, slots, tiles
 from tests.support import REPOSITORY
 
 
@@ -117,6 +117,20 @@ def test_threads_cover_the_work_once_and_their_sums_add_up(monkeypatch, threads,
     visit(len(found), found, total)
     assert found.tolist() == expected
     assert total == sum(range(len(expected)))
+
+
+@kernel
+def note_slots(part: Part, tape: Batch[Array], found: Batch[Array]) -> None:
+    for items, slot in tiles(part, 3, found.shape[0], tape):
+        found[items.start] = slot
+
+
+@pytest.mark.parametrize(("taped", "expected"), [(True, [0, 1, 2, 3]), (False, [0, 0, 1, 1])])
+def test_two_threads_never_share_a_slot_of_the_tape(monkeypatch, taped, expected):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    found = torch.zeros(11)
+    note_slots(4, torch.empty(slots(4, taped)), found)
+    assert found[::3].tolist() == expected
 
 
 def test_the_cache_survives_damage_and_being_unwritable(tmp_path, monkeypatch):

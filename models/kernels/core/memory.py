@@ -48,4 +48,4 @@ def tiles(part: Part, size: Index, count: Index, tape: Array) -> Iterator[tuple[
     """Loop over a thread's tiles of `size` out of `count` items, giving each with its slot."""
     for tile in loop(part.start, part.stop):
         items = Span(tile * size, minimum(count - tile * size, size))
-        yield items, where(tape.shape[0] < part.stop, part.thread, tile)
+        yield items, where(tape.shape[0] * size < count, part.thread, tile)

@@ -120,15 +120,11 @@ def _backward(
         layer.start_backward()
     for windows, slot in tiles(part, tape[0].shape[1] // steps, batch, tape[0]):
         given, result, d_given = x[windows], tape[2][windows], d_x[windows]
-        flat = (
-            tape[0][slot],
-            work[0][part.thread],
-            tape[1][slot],
-            work[1][part.thread],
-            work[2][part.thread],
-        )
-        hidden, d_hidden = (each.unflatten(windows.size, steps) for each in flat[:2])
-        branch, d_branch, d_sum = (each.unflatten(windows.size, halved) for each in flat[2:])
+        hidden = tape[0][slot].unflatten(windows.size, steps)
+        branch = tape[1][slot].unflatten(windows.size, halved)
+        d_hidden = work[0][part.thread].unflatten(windows.size, steps)
+        d_branch, d_sum = (each[part.thread].unflatten(windows.size, halved) for each in work[1:])
+        following = Span(windows.start + windows.size, windows.size)
         for cell in cells(result):
             d_sum[cell] = passed = where(result[cell] > 0.0, d_out[windows][cell], 0.0)
             d_branch[cell] = where(branch[cell] > 0.0, passed * mask.scale, 0.0)
@@ -138,20 +134,16 @@ def _backward(
         for cell in cells(hidden):
             d_hidden[cell] = where(hidden[cell] > 0.0, d_hidden[cell] * mask.scale, 0.0)
         with when(learning > 0):
-            ends = (given, d_hidden), (hidden, d_branch), (given, d_sum)
-            following = Span(windows.start + windows.size, windows.size)
-            for layer, (source, d_target), own, upcoming in zip(
-                layers,
-                ends,
-                gradients,
-                (tape[2][following], tape[1][slot + 1], d_out[following]),
-                strict=False,
-            ):
-                prefetch(upcoming)
-                layer.add_weight_gradient(source, d_target, own[1])
+            prefetch(tape[2][following])
+            first.add_weight_gradient(given, d_hidden, gradients[0][1])
+            prefetch(tape[1][slot + 1])
+            second.add_weight_gradient(hidden, d_branch, gradients[1][1])
+            if shortcut:
+                prefetch(d_out[following])
+                shortcut[0].add_weight_gradient(given, d_sum, gradients[2][1])
         with when(to_input > 0):
             d_given[:] = 0.0
-            prefetch(x[Span(windows.start + windows.size, windows.size)])
+            prefetch(x[following])
             first.add_input_gradient(d_hidden, d_given)
             if shortcut:
                 shortcut[0].add_input_gradient(d_sum, d_given)

@@ -6,6 +6,7 @@ from ..core.compiler import (
     LANES,
     Array,
     Batch,
+    Block,
     Constant,
     Part,
     Span,
@@ -17,6 +18,7 @@ from ..core.compiler import (
     prefetch,
     when,
 )
+from ..core.dropout import Mask
 from ..core.functions import gelu
 from ..core.matmul import add_matmul, matmul
 from ..core.memory import tiles
@@ -79,6 +81,10 @@ class Tape(NamedTuple):
         return tape._replace(attention=attention)
 
 
+def _kept(mask: Mask, row: Value, features: int, block: Block) -> Any:
+    return mask.at(row * features + block.indices)
+
+
 @kernel
 def forward(
     part: Part,
@@ -100,23 +106,16 @@ def forward(
         attend(t.qkv, mask[0], first, rows, t.attention, t.context)
         linear(t.context, w.merge, t.standard1)
         for i, j in cells(x):
-            t.standard1[i, j] = x[i, j] + t.standard1[i, j] * mask[1].at(
-                (first + i) * width + j.indices
-            )
+            t.standard1[i, j] = x[i, j] + t.standard1[i, j] * _kept(mask[1], first + i, width, j)
         normalise(t.standard1, w.norm1, t.scales[:, 0], x)
 
         linear(x, w.expand, t.hidden)
         for i, j in cells(t.hidden):
-            kept, (value, slope) = (
-                mask[2].at((first + i) * hidden + j.indices),
-                gelu(t.hidden[i, j]),
-            )
+            kept, (value, slope) = _kept(mask[2], first + i, hidden, j), gelu(t.hidden[i, j])
             t.hidden[i, j], t.slopes[i, j] = value * kept, slope * kept
         linear(t.hidden, w.contract, t.standard2)
         for i, j in cells(x):
-            t.standard2[i, j] = x[i, j] + t.standard2[i, j] * mask[3].at(
-                (first + i) * width + j.indices
-            )
+            t.standard2[i, j] = x[i, j] + t.standard2[i, j] * _kept(mask[3], first + i, width, j)
         normalise(t.standard2, w.norm2, t.scales[:, 1], x)
         write(x, outs[own])
 
@@ -145,7 +144,7 @@ def backward(
         prefetch(t.slopes)
         normalise_backward(d, t.standard2, t.scales[:, 1], w.norm2, d_w.norm2)
         for i, j in cells(d):
-            d_branch[i, j] = d[i, j] * mask[3].at((first + i) * width + j.indices)
+            d_branch[i, j] = d[i, j] * _kept(mask[3], first + i, width, j)
         matmul(w.contract.weight.T, d_branch.T, d_hidden.T)
         for cell in cells(d_hidden):
             d_hidden[cell] *= t.slopes[cell]
@@ -161,7 +160,7 @@ def backward(
 
         normalise_backward(d, t.standard1, t.scales[:, 0], w.norm1, d_w.norm1)
         for i, j in cells(d):
-            d_branch[i, j] = d[i, j] * mask[1].at((first + i) * width + j.indices)
+            d_branch[i, j] = d[i, j] * _kept(mask[1], first + i, width, j)
         prefetch(t.attention[0])
         matmul(w.merge.weight.T, d_branch.T, other.T)
         attend_backward(other, t.qkv, mask[0], t.attention, d_qkv)
