@@ -39,6 +39,9 @@ def run(
     refit
         Then train each model once more on all episodes, to take away. That run has no score.
     """
+    from ...reports import Selection, leaderboard_tables, select, to_text
+    from ...reports.render import plain
+    from ...reports.tables.take_away import advice
     from ..api import train
     from ..sweep.variants import resolve
 
@@ -50,9 +53,11 @@ def run(
             return 0
         trained, results = train(sweep, jobs, refit)
     print(sweep.tables(jobs, results))
-    for job in trained[len(jobs) :]:
-        if refitted := results.runs.get(job.spec.name):
-            print(f"{job}, unscored: {refitted.folder}", file=sys.stderr)
+    if len(sweep.datasets) > 1:
+        print(*map(to_text, leaderboard_tables(results)), sep="\n")
+    for plan in sweep.plans(jobs):
+        for line in advice(select(results, Selection(plan=plan))):
+            print(plain(line), file=sys.stderr)
     print(f"Markdown and LaTeX are in {options.out / 'report'}.", file=sys.stderr)
     return exit_code(trained, results, options.out)
 

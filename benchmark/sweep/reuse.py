@@ -75,7 +75,9 @@ class Stock:
 
 def _reading(data: DataInfo) -> dict[str, Any]:
     description = {key: value for key, value in (data.description or {}).items() if key != "name"}
-    return data.model_dump(exclude={"name", "groups"}) | {"description": description}
+    # Its name is only a label, and the other three follow from the files and the description.
+    ignored = {"name", "groups", "recorded_hz", "joined_hz"}
+    return data.model_dump(exclude=ignored) | {"description": description}
 
 
 def _seen(data: DataInfo) -> tuple[object, ...]:

@@ -97,17 +97,17 @@ class Sweep:
         executor = self.executor if stock.pending else None  # refuses a bad device before writing
         for plan in self.plans(jobs):
             self.store.add_plan(plan)
+        reused = len(stock.stored)
         stock.store_anew()
         if not executor:
-            console.print(f"Nothing to train: all runs are already stored ({len(stock.stored)}).")
+            console.print(f"Nothing to train: all runs are already stored ({reused}).")
             return self._publish(stock, {})
         workers = min(len(executor.slots), len(stock.pending))
         console.print(
-            f"Runs to train: {len(stock.pending)} (already stored: {len(stock.stored)}). "
-            f"Workers: {workers}."
+            f"Runs to train: {len(stock.pending)} (already stored: {reused}). Workers: {workers}."
         )
         costs = estimate_seconds(executor, stock.pending)
-        if self.protocol.train.schedule == "auto":
+        if any(job.spec.train.schedule == "auto" for job in costs):
             console.print(self._outlook(costs))
         with Progress(costs, workers) as progress:
             scheduler = Scheduler(executor, stock, progress, partial(self._show, stock, jobs))

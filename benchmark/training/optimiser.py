@@ -29,7 +29,11 @@ class AdamW:
         self.parameters = list(model.parameters())
         self.means = [torch.zeros_like(_real(each)) for each in self.parameters]
         self.squares = [torch.zeros_like(each) for each in self.means]
-        self.counts = [each.new_zeros((), dtype=torch.float32) for each in self.means]
+        # The steps that each weight has taken are views of one tensor, which one call advances.
+        self.steps = torch.zeros(
+            len(self.means), device=self.means[0].device if self.means else None
+        )
+        self.counts = self.steps.unbind()
 
     @torch.no_grad()
     def step(self, rate: float | Tensor) -> None:
@@ -46,7 +50,7 @@ class AdamW:
         if limit := self.settings.clip_norm:
             norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
             excess = norm.div_(limit).clamp_min_(1.0).float()
-        torch._foreach_add_(counts, 1)
+        torch._foreach_add_([self.steps] if len(counts) == len(self.counts) else counts, 1)
         torch._fused_adamw_(
             *(weights, gradients, means, squares, (), counts),
             lr=rate,
@@ -65,7 +69,7 @@ class AdamW:
 
     def state(self) -> list[Tensor]:
         """The live tensors: copy into them to restore."""
-        return [*self.means, *self.squares, *self.counts]
+        return [*self.means, *self.squares, self.steps]
 
 
 class MovingAverage:

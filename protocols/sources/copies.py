@@ -161,9 +161,20 @@ def _equal_when_rounded(
         )
         # Less than this could agree by chance, as where a coarse sensor flickers at rest.
         enough = stop - start >= min(64, min(sizes) // 4) and changes >= 12
-        if enough and equal(a.rows(np.s_[start:stop]), b.rows(np.s_[start + shift : stop + shift])):
-            return True
+        overlaps = a.rows(np.s_[start:stop]), b.rows(np.s_[start + shift : stop + shift])
+        if enough and equal(*overlaps):
+            return not (shift and any(map(_pure_tones, overlaps)))
     return False
+
+
+def _pure_tones(rows: Samples) -> bool:
+    """Noise-free sines match at some shift, though they are separate runs in another phase."""
+    lag = max(1, len(rows) // 24)
+    for values in rows.T:
+        earlier = sliding_window_view(values, 6 * lag + 1)[:, ::lag]
+        if _unexplained(earlier[:, -1], earlier[:, :-1]) > 1e-3 * values.std():
+            return False
+    return True
 
 
 def _around(a: _Stretch, i: int, b: _Stretch, j: int, length: int) -> tuple[Samples, Samples]:

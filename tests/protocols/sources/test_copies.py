@@ -139,3 +139,9 @@ def test_the_measured_wing_motions_are_no_copies():
 
     motion = torch.load(SHARED / "flapping-wing" / "kinematics_prssm.pt")
     assert load_data({"kinematics": motion[..., :2], "loads": motion[..., 2:]}).keep_together == ()
+
+
+def test_noise_free_sines_in_another_phase_are_separate_runs_but_a_rounded_one_is_a_copy():
+    phases = np.arange(300)[:, None] / 7 + np.arange(4)[:, None, None]
+    runs = list(np.concatenate([np.sin(phases), np.cos(phases)], axis=2).round(4))
+    assert from_arrays([*runs, runs[1].round(2)]).keep_together == (("1", "4"),)
