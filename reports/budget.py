@@ -19,7 +19,7 @@ def headroom(row: Row) -> float:
 def _headroom(run: Run) -> float:
     """From the last doubling of the steps, which a curve of one point does not show."""
     curve, record = run.details.curve, run.record
-    earlier = [each.validation_loss for each in curve if 2 * each.step <= record.steps]
+    earlier = [each.validation_loss for each in curve if 2 * each.step <= curve[-1].step]
     earlier = earlier or [each.validation_loss for each in curve[:-1]]
     if not earlier:
         return log(MOST)

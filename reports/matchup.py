@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..protocols.record import InputError, Plan, Planned, Results, unknown
 from .captions import data_name, listed
 from .comparison import Comparison, Pair, judge
@@ -115,7 +113,7 @@ def _left(side: Row, paired: Sequence[int]) -> list[str]:
 
 def _lack(pair: Pair) -> str:
     """Why the pair cannot be compared in its metric, if so."""
-    if np.isfinite(pair.by_episode).all():
+    if pair.baseline.can_test(pair.metric) and pair.candidate.can_test(pair.metric):
         return ""
     metric = METRICS[pair.metric]
     cause = (

@@ -77,8 +77,6 @@ class Pair:
         folds = self.baseline.has_folds
         if len(self.seeds) < (1 if folds else 2) or self.groups < 2:
             return None
-        if np.isnan(self.by_episode).any():  # runs of format 1 have no RMSE by episode
-            return None
         fold_of = np.zeros(self.groups, int)
         fold_of[self.baseline.group_of] = list(self.baseline.scores.fold_of.values())
         effect = mean_effect(*self._by_group, fold_of if fold_of.any() else None)

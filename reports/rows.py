@@ -118,6 +118,10 @@ class Row:
         values = self.scores.values(metric, self.scores.seeds, channel)
         return [] if np.isnan(values).any() else list(values.tolist())
 
+    def can_test(self, metric: str) -> bool:
+        """It needs the metric by episode, for all channels together."""
+        return bool(np.isfinite(self.scores.errors(metric, self.scores.parts)).all())
+
     def by_fold(self, metric: str, channel: int | None = None) -> list[float]:
         """Averaged over the seeds."""
         values = self.scores.values(metric, self.scores.folds, channel)

@@ -61,6 +61,10 @@ def percent(fraction: float) -> Cell:
     return number(fraction, ".1%" if abs(fraction) < 10 else ".0%")
 
 
+def share(some: int, total: int) -> Cell:
+    return Cell(f"{some} of {total}", some)
+
+
 def span(low: Cell, high: Cell) -> Cell:
     return Cell(f"[{low.text}, {high.text}]", low.value, upper=high.value)
 

@@ -84,8 +84,8 @@ def channel_tables(rows: Sequence[Row], selection: Selection) -> list[Table]:
 
 
 def tested_metric(rows: Sequence[Row], selection: Selection) -> str:
-    """The first that every finished row has for all its channels together."""
-    known = (m for m in selection.metrics if all(row.values(m) for row in rows if row.runs))
+    """The first that every finished row can be tested on."""
+    known = (m for m in selection.metrics if all(row.can_test(m) for row in rows if row.runs))
     return next(known, "mse")
 
 

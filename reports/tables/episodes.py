@@ -10,7 +10,7 @@ from ..captions import slug, stem, subject
 from ..comparison import ranking
 from ..rows import Row, by_horizon
 from ..scores import METRICS, pool
-from ..table import EMPTY, Cell, Table, mean_cells, number
+from ..table import EMPTY, Cell, Table, mean_cells, number, share
 from .accuracy import (
     Column,
     column_title,
@@ -31,8 +31,11 @@ def fit_tables(rows: Sequence[Row], digits: int | None) -> list[Table]:
     columns = [metric_column(rows, metric, None, digits) for metric in known]
 
     def negative(rivals: Sequence[Row]) -> list[Cell]:
-        found = [(negative_episodes(each), len(each.scores.fold_of)) for each in rivals]
-        return [Cell(f"{some} of {total}", some) if total else EMPTY for some, total in found]
+        found = ((row, negative_episodes(row)) for row in rivals)
+        return [
+            share(some, len(row.scores.fold_of)) if row.values("r2") else EMPTY
+            for row, some in found
+        ]
 
     if not columns:
         return []

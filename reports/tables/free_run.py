@@ -12,7 +12,7 @@ from ...protocols.record import FreeRunErrors
 from ..captions import count, sentences, stem, subject
 from ..rows import Row
 from ..scores import METRICS, Lines, pool
-from ..table import EMPTY, Cell, Table, mean_cells, number
+from ..table import EMPTY, Cell, Table, mean_cells, number, share
 from .accuracy import Column, column_title, row_table, spread_caption
 
 
@@ -35,7 +35,7 @@ def free_run_tables(rows: Sequence[Row], digits: int | None) -> list[Table]:
 
     def blow_ups(rivals: Sequence[Row]) -> list[Cell]:
         lost = (_blown(lines[row]).any(0) if row in lines else None for row in rivals)
-        return [EMPTY if e is None else Cell(f"{e.sum()} of {e.size}", int(e.sum())) for e in lost]
+        return [EMPTY if e is None else share(int(e.sum()), e.size) for e in lost]
 
     first = next(iter(lines))
     channels = [None] if first.scores.unit is not None else range(len(first.targets))
