@@ -13,8 +13,6 @@ from .pair import Pair
 from .rows import Row, by_horizon
 from .stats.crossed import ALPHA, holm, holm_for_the_best, stack
 
-__all__ = ["Comparison", "Pair", "against_baseline", "against_the_best", "judge", "ranking"]
-
 Outcome = Literal["better", "worse", "undecided", "untested"]
 
 

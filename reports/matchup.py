@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from ..protocols.record import InputError, Plan, Planned, Results, unknown
 from .captions import data_name, listed
-from .comparison import Comparison, Pair, judge
+from .comparison import Comparison, judge
+from .pair import Pair
 from .rows import Row
 from .scores import METRICS
 from .selection import (

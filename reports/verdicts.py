@@ -28,9 +28,11 @@ def verdict(comparison: Comparison) -> Verdict:
         "undecided": f"{second} and {first} cannot be told apart in {metric}.",
         "untested": f"Whether {second} and {first} differ in {metric} cannot be concluded.",
     }[outcome]
+    ahead, behind = (second, first) if pair.reduction > 0 else (first, second)
     if outcome == "undecided" and comparison.significant:
-        ahead, behind = (second, first) if pair.reduction > 0 else (first, second)
         headline = f"{ahead} is ahead in {metric}, but more training could let {behind} catch up."
+    elif outcome == "undecided" and not comparison.could_be_best:
+        headline = f"{ahead} is far ahead of {behind} in {metric}, on too little data for the test."
     evidence = "They have no finished seed in common."
     if pair.seeds:
         evidence = sentences(
@@ -114,13 +116,9 @@ def _outlook(comparison: Comparison) -> str:
     pair, needed = comparison.pair, comparison.seeds_needed
     if comparison.outcome != "undecided" or comparison.significant or not pair.reduction:
         return ""
-    return sentences(
-        "Still, the gap is wide in every run and in most groups." * pair.far_apart,
-        f"About {needed} seeds would settle it, if these estimates hold."
-        if needed
-        else "More seeds alone would not settle it: it needs more test episodes"
-        + ("." if pair.baseline.has_folds else ", which --folds 5 gives."),
-    )
+    if needed:
+        return f"About {needed} seeds would settle it, if these estimates hold."
+    return "More seeds alone would not settle it: it needs more test episodes."
 
 
 def _caveats(pair: Pair) -> str:

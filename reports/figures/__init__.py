@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..comparison import Pair, ranking
+from ..comparison import ranking
+from ..pair import Pair
 from ..rows import Row
 from ..tables.latency import Timed
 from . import charts, episodes, latency

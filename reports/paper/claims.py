@@ -5,7 +5,8 @@ from functools import partial
 from itertools import product
 
 from ..captions import budget, count, data_name, sentences
-from ..comparison import Pair, judge
+from ..comparison import judge
+from ..pair import Pair
 from ..rows import Row, by_horizon
 from ..stats.crossed import ALPHA
 from ..stats.paired import count_wins

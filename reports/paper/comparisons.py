@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from ...protocols.record import Task
 from ..captions import conditions, subject
-from ..comparison import Pair, judge, ranking
+from ..comparison import judge, ranking
 from ..figures import Styles, charts, episodes
+from ..pair import Pair
 from ..rows import Row, by_horizon, by_task
 from ..scores import STANDARDISED
 from ..selection import Selection

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..captions import conditions, data_name, seeds_of, shortfall
-from ..comparison import Pair, judge
+from ..comparison import judge
 from ..figures import Styles
+from ..pair import Pair
 from ..rows import Row
 from ..scores import STANDARDISED
 from ..table import Cell, Table, mean_cells, number, span

@@ -7,9 +7,9 @@ from matplotlib.artist import Artist
 
 from ...protocols.record import Channel
 from ..captions import data_name
-from ..comparison import Pair
 from ..figures.charts import MAX_PANELS
 from ..figures.style import Chart, canvas, finish, legible, styled, styles_for, whole_numbers
+from ..pair import Pair
 from .measurements import Diagnosis
 
 MAX_NAMED = 12  # channels on a heat map's axis

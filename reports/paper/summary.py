@@ -4,7 +4,8 @@ from collections import Counter
 
 from ...protocols.record import Task
 from ..captions import count, listed, sentences
-from ..comparison import Pair, judge, ranking
+from ..comparison import judge, ranking
+from ..pair import Pair
 from ..rows import by_horizon, by_task
 from ..table import Table
 from .claims import NOT_TESTED, VERDICTS, reduction_text

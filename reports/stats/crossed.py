@@ -30,13 +30,13 @@ class Effect:
     interaction_variance: Array  # both of the above include it
     seeds: int | NDArray[np.int_]
     folds: int | NDArray[np.int_]
-    groups: int | NDArray[np.int_]
+    group_freedom: Array
 
     def margin(self, alpha: float | Array = ALPHA) -> Array:
         """Banerjee's bound: each source's Student margin, added in squares."""
         run_freedom = np.where(self.folds > 1, self.folds, self.seeds) - 1
         from_runs = stdtrit(run_freedom, alpha / 2) ** 2 * self.run_variance
-        from_groups = stdtrit(self.groups - 1, alpha / 2) ** 2 * self.group_variance
+        from_groups = stdtrit(self.group_freedom, alpha / 2) ** 2 * self.group_variance
         return np.asarray(np.sqrt(from_runs + from_groups))
 
     def interval(self) -> tuple[Array, Array]:
@@ -89,10 +89,16 @@ def mean_effect(
     influence = other_share - base_share
     residual = influence - influence.mean(-1, keepdims=True) - influence.mean(-2, keepdims=True)
     by_group = base.sum(-2), other.sum(-2)
-    group_variance = np.maximum(_jackknife(*by_group), _equal_spread(*by_group, windows))
+    group_variance = _jackknife(*by_group)
+    # A few groups may hold most of the error, and then count as few: Kish's effective number.
+    effective = 1 / np.square((base_share + other_share).sum(-2) / 2).sum(-1)
     if fold_of is None:
         folds, run_variance = 1, _jackknife(base.sum(-1), other.sum(-1))
+        group_freedom = np.maximum(effective - 1, 1)
     else:
+        # The spread of all groups' ratios steadies the variance, so every group counts.
+        group_variance = np.maximum(group_variance, _spread(*by_group, windows) / effective)
+        group_freedom = np.full_like(effective, groups - 1)
         members = fold_of[:, None] == np.unique(fold_of)
         # Folds differ by their test groups too, which are counted already.
         between = _jackknife(*(each @ members for each in by_group))
@@ -106,7 +112,7 @@ def mean_effect(
         * (seeds / (seeds - 1) * groups / (groups - 1) if seeds > 1 else 0),
         seeds=seeds,
         folds=folds,
-        groups=groups,
+        group_freedom=group_freedom,
     )
 
 
@@ -147,15 +153,11 @@ def holm_for_the_best(
     return np.asarray(np.maximum(out_at[losers], p_values))
 
 
-def _equal_spread(base: Array, other: Array, windows: Array) -> Array:
-    """The variance if every group's ratio is as unsteady as the ratios are among all groups.
-
-    A few groups may hold most of the error. The jackknife then rests on those few alone.
-    """
+def _spread(base: Array, other: Array, windows: Array) -> Array:
+    """The variance of the groups' own log ratios."""
     base, other, windows = (each / each.sum(-1, keepdims=True) for each in (base, other, windows))
     floor = 0.05 * windows  # the ratio of two errors near zero says nothing
-    spread = np.log((other + floor) / (base + floor)).var(-1, ddof=1)
-    return np.asarray(spread * np.square((base + other) / 2).sum(-1))
+    return np.asarray(np.log((other + floor) / (base + floor)).var(-1, ddof=1))
 
 
 def _jackknife(base: Array, other: Array) -> Array:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..captions import count, subject
-from ..comparison import Comparison, Pair
+from ..comparison import Comparison
+from ..pair import Pair
 from ..stats.paired import RESAMPLES, EpisodeSummary, reduction, summarise_episodes
 from ..table import EMPTY, Cell, Table, format_for, number, percent, span
 from ..verdicts import error_name, p_text
@@ -84,7 +85,9 @@ def _test(comparison: Comparison) -> tuple[Cell, ...]:
     if not pair.seeds:
         return (EMPTY, EMPTY, EMPTY, EMPTY, Cell("no shared seed"))
     outcome: str = comparison.outcome
-    if outcome == "undecided":
+    if outcome == "undecided" and not comparison.could_be_best:
+        outcome += ", but far apart"
+    elif outcome == "undecided":
         needed = comparison.seeds_needed
         more = f"about {needed} seeds" if needed else "more test episodes"
         outcome += f": needs {'longer training' if comparison.significant else more}"

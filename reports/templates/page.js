@@ -1,4 +1,4 @@
-// Rows sort within their group, and those without a number stay last.
+// Rows sort within their block, and those without a number stay last.
 for (const heading of document.querySelectorAll("th")) {
   heading.addEventListener("click", () => {
     const sign = heading.ariaSort === "ascending" ? -1 : 1;

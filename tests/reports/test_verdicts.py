@@ -78,3 +78,10 @@ def test_every_metric_can_be_compared():
     assert left == pytest.approx(left[0] ** np.array([[1], [1], [0.5], [0.5]]), rel=1e-4)
     with pytest.raises(InputError, match="channels differ in unit"):
         rows(results_of(sweep(tasks=["forward"])), selection=Selection(metrics=["rmse"]))
+
+
+def test_a_wide_gap_on_too_few_groups_is_called_wide():
+    runs = fold_runs("a", [1, 50], folds=2) + fold_runs("b", [0.05, 0.02], folds=2)
+    (row,) = rows(results_of(runs), "a", "b")
+    assert row["outcome"] == "undecided" and "b is far ahead of a" in row["verdict"]
+    assert marked(runs) == set()
