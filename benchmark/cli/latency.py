@@ -17,6 +17,7 @@ def latency(
     models: Names = (),
     tasks: Names = (),
     horizons: Numbers = (),
+    paths: Names = ("stock", "fused", "deployed"),
     baseline: str | None = None,
     device: Device = "auto",
     plugin: Plugins = (),
@@ -37,10 +38,12 @@ def latency(
         By default those stored, or both.
     horizons
         By default those stored, or 1, 16 and 32.
+    paths
+        Plain PyTorch, our kernels, and ONNX Runtime, which needs some seconds for each export.
     baseline
         The label that ratios refer to; by default GRU, or else the first.
     device
-        `auto` times one CPU thread, and a card too if there is one.
+        `auto` times one CPU thread, and a GPU too if there is one.
     untrained
         Time untrained models even if runs are stored; so do --data, --protocol and --set.
     data
@@ -54,7 +57,7 @@ def latency(
     from ...protocols.settings import load_protocol, parse_overrides
     from ...protocols.sources import load_data
     from ...reports import latency_tables, to_text, write_tables
-    from ..latency import measure, measure_runs, subjects
+    from ..latency import measure, measure_runs, timed_models
     from ..store import Store, read_results
 
     store = Store(out)
@@ -62,14 +65,14 @@ def latency(
     runs = [] if untrained or data or protocol or set else _stored(out, models, tasks, horizons)
     if runs:
         print(f"Timing {len(runs)} stored runs of {out}.", file=sys.stderr)
-        latencies = measure_runs(runs, baseline, device)
+        latencies = measure_runs(runs, baseline, device, paths)
     else:
         grid = models or defaults.MODELS, tasks or defaults.TASKS, horizons or defaults.HORIZONS
         settings = load_protocol(protocol or PROTOCOL, parse_overrides(list(set)))
-        channels = subjects.channels_of(load_data(data).info) if data else subjects.WING
-        chosen = subjects.untrained(*grid, settings, channels)
+        info = load_data(data).info if data else timed_models.WING
+        chosen = timed_models.untrained(*grid, settings, info)
         print("Timing untrained models.", file=sys.stderr)
-        latencies = measure(chosen, baseline, device)
+        latencies = measure(chosen, baseline, device, paths)
     for each in latencies:
         store.add_latency(each)
     results = read_results(out)

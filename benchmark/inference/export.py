@@ -5,103 +5,106 @@ import io
 import logging
 import warnings
 from collections.abc import Mapping
+from copy import copy
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...models import stock_torch
+from ...models import Shape, stock_torch
 from ...protocols.errors import InputError
+from ...protocols.record import RunSpec
 from ...protocols.writing import write_atomically
-from .trained import Trained
+from .inputs import arguments_of
+
+if TYPE_CHECKING:
+    from .trained import Trained
 
 TOLERANCE = 1e-4  # of each output channel's spread
 # Beyond this many spreads from zero, float32 cannot hold a channel to the tolerance.
 FLOAT32_OFFSET = 100
 
 
-class NotExportableError(InputError):
+class NotExportableError(Exception):
     """The message is the reason."""
 
 
 class InUnits(nn.Module):
-    """`predict` as a module. It takes the arguments that the run needs, in their order."""
+    """`predict` as a module. It takes a list of the arguments that the task needs."""
 
-    def __init__(self, trained: Trained) -> None:
+    def __init__(self, model: nn.Module, spec: RunSpec, shape: Shape) -> None:
         super().__init__()
-        self.model, self.names = trained.model, list(trained.inputs.needs)
-        shape = trained.predictor.shape
-        inputs = torch.tensor([shape.input_mean, shape.input_std], dtype=torch.float64)
-        outputs = torch.tensor([shape.output_mean, shape.output_std], dtype=torch.float64)
-        offset = max((mean / std).abs().max() for mean, std in (inputs, outputs))
+        self.model, self.shape, self.needs = model, shape, arguments_of(spec)
+        self.inputs = torch.tensor([shape.input_mean, shape.input_std], dtype=torch.float64)
+        self.outputs = torch.tensor([shape.output_mean, shape.output_std], dtype=torch.float64)
+        offset = max((mean / std).abs().max() for mean, std in (self.inputs, self.outputs))
         self.dtype = torch.float64 if offset > FLOAT32_OFFSET else torch.float32
-        self.inputs, self.outputs, self.held = (
-            inputs.to(self.dtype),
-            outputs.to(self.dtype),
-            shape.future,
-        )
+        self.eval()
 
     def forward(self, arguments: list[Tensor]) -> Tensor:
-        given = dict(zip(self.names, arguments, strict=True))
+        given = dict(zip(self.needs, arguments, strict=True))
         parts = [torch.cat([given[name] for name in ("history", "future") if name in given], 1)]
         if "context" in given:
             parts.append(given["context"])
         if (targets := given.get("targets")) is not None:
-            parts.append(torch.cat([targets, targets[:, -1:].expand(-1, self.held, -1)], 1))
-        (mean, std), (target_mean, target_std) = self.inputs, self.outputs
+            parts.append(torch.cat([targets, targets[:, -1:].expand(-1, self.shape.future, -1)], 1))
+        mean, std = self.inputs.to(self.dtype)
         forecast: Tensor = self.model(((torch.cat(parts, 2) - mean) / std).float())
-        return torch.addcmul(target_mean, forecast.to(self.dtype), target_std)
+        mean, std = self.outputs.to(self.dtype)
+        return torch.addcmul(mean, forecast.to(self.dtype), std)
+
+    def example(self, batch: int) -> dict[str, Any]:
+        """For each argument, an array of noise with the training data's means and spreads."""
+        shape, (mean, std), generator = self.shape, self.inputs, torch.Generator().manual_seed(0)
+        noise = torch.randn(batch, shape.history, shape.inputs, generator=generator) * std + mean
+        past, width = shape.history - shape.future, len(self.needs["history"][1])
+        feedback = shape.inputs - len(shape.feedback)
+        parts = {
+            "history": noise[:, :past, :width],
+            "future": noise[:, past:, :width],
+            "targets": noise[:, :past, feedback:],
+            "context": noise[..., width:feedback],
+        }
+        return {name: parts[name].to(self.dtype).contiguous().numpy() for name in self.needs}
+
+    def to_onnx(self) -> bytes:
+        """A graph for any batch size, with inputs named as the arguments, checked against torch."""
+        if not all(map(find_spec, ["onnxscript", "onnxruntime"])):
+            raise NotExportableError("install flapbench with its [onnx] extra")
+        if reason := getattr(self.model, "not_exportable", None):
+            raise NotExportableError(reason)
+        try:
+            content = _convert(self)
+            session = onnx_session(content)
+            gap = max(_disagreement(self, session, self.example(batch)) for batch in (1, 7))
+        except Exception as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            raise NotExportableError(f"it has no graph for every batch size. {cause}") from error
+        if not gap <= TOLERANCE:
+            raise NotExportableError(f"in ONNX it differs by {gap:.2g} of a channel's spread")
+        return content
 
 
-def export_onnx(trained: Trained, path: Path) -> str:
-    """Write the file only if ONNX Runtime agrees with `predict`. Returns its signature."""
-    if path.exists() and path.suffix != ".onnx":
-        raise InputError(f"{path}: exists and is not an .onnx file, so it is left as it is.")
+def to_onnx(trained: "Trained") -> bytes:
     try:
-        content = to_onnx(trained)
+        return _in_units(trained).to_onnx()
     except NotExportableError as error:
         raise InputError(f"{trained.record.label} cannot be exported: {error}") from error
-    write_atomically(path, content)
-    forecast = {"forecast": (trained.record.horizon, trained.inputs.targets)}
+
+
+def export_onnx(trained: "Trained", path: Path) -> str:
+    """Write the file, and return its signature."""
+    if path.exists() and path.suffix != ".onnx":
+        raise InputError(f"{path}: exists and is not an .onnx file, so it is left as it is.")
+    write_atomically(path, to_onnx(trained))
+    module, forecast = _in_units(trained), (trained.record.horizon, trained.inputs.targets)
     *inputs, output = (
         f"{name} (batch, {steps}, [{', '.join(each.name for each in channels)}])"
-        for name, (steps, channels) in (trained.inputs.needs | forecast).items()
+        for name, (steps, channels) in (module.needs | {"forecast": forecast}).items()
     )
-    return f"{', '.join(inputs)} -> {output}, {str(InUnits(trained).dtype).removeprefix('torch.')}"
-
-
-def to_onnx(trained: Trained) -> bytes:
-    """A graph for any batch size that agrees with `predict`, with inputs named as its arguments."""
-    if not all(map(find_spec, ["onnxscript", "onnxruntime"])):
-        raise NotExportableError("export needs ONNX: install flapbench with its [onnx] extra.")
-    if reason := getattr(trained.model, "not_exportable", None):
-        raise NotExportableError(reason)
-    module, many = InUnits(trained).eval(), example_arguments(trained, 7)
-    try:
-        content = _convert(module, [torch.from_numpy(each[:2]) for each in many.values()])
-        session = onnx_session(content)
-        one = {name: each[:1] for name, each in many.items()}
-        gap = max(_disagreement(trained, session, each) for each in (one, many))
-    except Exception as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise NotExportableError(f"it has no graph for every batch size. {cause}") from error
-    if not gap <= TOLERANCE:
-        raise NotExportableError(f"in ONNX it differs by {gap:.2g} of a channel's spread")
-    return content
-
-
-def example_arguments(trained: Trained, batch: int) -> dict[str, Any]:
-    """Noise with the training data's means and spreads, for each input of the graph."""
-    random, dtype, record = np.random.default_rng(0), InUnits(trained).dtype, trained.record
-    arguments = {}
-    for name, (steps, channels) in trained.inputs.needs.items():
-        scaler = record.scalers.joined.of_columns([*map(record.data.channels.index, channels)])
-        noise = scaler.unscale(random.standard_normal((batch, steps, len(channels))))
-        arguments[name] = torch.from_numpy(noise).to(dtype).numpy()
-    return arguments
+    return f"{', '.join(inputs)} -> {output}, {str(module.dtype).removeprefix('torch.')}"
 
 
 def onnx_session(content: bytes) -> Any:
@@ -113,7 +116,12 @@ def onnx_session(content: bytes) -> Any:
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
-def _convert(module: InUnits, arguments: list[Tensor]) -> bytes:
+def _in_units(trained: "Trained") -> InUnits:
+    return InUnits(trained.model, trained.record, trained.predictor.shape)
+
+
+def _convert(module: InUnits) -> bytes:
+    arguments = list(map(torch.from_numpy, module.example(2).values()))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with (
         stock_torch(),
@@ -123,7 +131,7 @@ def _convert(module: InUnits, arguments: list[Tensor]) -> bytes:
         program = torch.onnx.export(
             module,
             (arguments,),
-            input_names=module.names,
+            input_names=list(module.needs),
             output_names=["forecast"],
             dynamic_shapes=([{0: "batch"}] * len(arguments),),
             verbose=False,
@@ -134,7 +142,11 @@ def _convert(module: InUnits, arguments: list[Tensor]) -> bytes:
     return bytes(program.model_proto.SerializeToString())
 
 
-def _disagreement(trained: Trained, session: Any, arguments: Mapping[str, Any]) -> float:
+def _disagreement(module: InUnits, session: Any, arguments: Mapping[str, Any]) -> float:
+    """With the model as `predict` runs it: on its own kernels, and scaled in float64."""
+    exact = copy(module)
+    exact.dtype = torch.float64
+    with torch.inference_mode():
+        expected = exact([torch.from_numpy(each).double() for each in arguments.values()])
     (forecast,) = session.run(None, arguments)
-    expected = trained.predictor(trained.inputs.windows(**arguments), checked=False)
-    return float((np.abs(forecast - expected) / trained.predictor.output_std).max())
+    return float(((torch.from_numpy(forecast) - expected).abs() / module.outputs[1]).max())

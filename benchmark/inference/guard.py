@@ -18,7 +18,7 @@ USUAL_REACH = 3.0  # standard deviations, for a run that has not recorded its ra
 OTHER_RATE = 1.25  # time stamps jitter, so this is more than a clock's error
 FASTER = 2  # times the pace of the fastest training window
 # The rate belongs to the source and not to a window, so after the first calls a sample will do.
-PACE_CALLS = 32
+FIRST_CALLS, LATER_CALLS = 32, 256
 WAY_ON = "To use it as it is, load the run with check=False, or pass --no-check."
 
 
@@ -34,14 +34,16 @@ class Guard:
         self.columns = list(record.task.columns(record.data).window)
         self.reach = np.abs([self.ranges.low, self.ranges.high]).max(axis=0, initial=1)
         self.near = FAR * self.reach[self.columns].min()
+        # No refusal has a sum of squares below this, and for one window that is the quickest test.
+        self.calm = self.near**2 * min(record.history / 2, (ABSURD / FAR) ** 2)
         self.calls, self.warned = 0, not strict
 
     def check_windows(self, scaled: NDArray[np.float64], first: int = 0) -> None:
         """Standardised (n, steps, inputs). Messages number the windows from `first`."""
-        if not np.abs(scaled).max() < self.near:
+        if not (np.vdot(scaled, scaled) < self.calm or np.abs(scaled).max() < self.near):
             self._check(scaled, self.columns, lambda n, at: f"window {first + n}, sample {at}")
         self.calls += 1
-        if not self.warned and (self.calls < PACE_CALLS or not self.calls % PACE_CALLS):
+        if not self.warned and (self.calls < FIRST_CALLS or not self.calls % LATER_CALLS):
             self._check_pace(scaled[:: len(scaled) // 8 + 1, : self.record.history], self.columns)
 
     def check_sequence(self, scaled: NDArray[np.float64], columns: list[int], origin: str) -> None:

@@ -1,7 +1,6 @@
 """From what a user passes to the arrays that a model takes, or one message about what is wrong."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,25 @@ from numpy.typing import NDArray
 
 from ...protocols.episodes import Channel, DataInfo
 from ...protocols.errors import InputError, unknown
-from ...protocols.record import Record, Task
+from ...protocols.record import Record, RunSpec, Task
 from ...protocols.sources.objects import as_numbers, column_labels
 from ...protocols.sources.tags import tag_samples
 from .guard import Guard
 
 Physical = NDArray[np.float64]
 Sizes = tuple[int | str, ...]  # of an array's leading axes; a name stands for any size
+
+
+def arguments_of(spec: RunSpec) -> dict[str, tuple[int, tuple[Channel, ...]]]:
+    """Those of `predict` that a run takes, each with its steps and its channels."""
+    task, inputs = spec.task, getattr(spec.data, spec.task.groups[0])
+    arguments = {
+        "history": (spec.history, inputs),
+        "future": (spec.horizon, inputs if task.future else ()),
+        "targets": (spec.history, task.targets(spec.data) if task.feedback else ()),
+        "context": (task.steps(spec.history, spec.horizon), spec.data.context),
+    }
+    return {name: each for name, each in arguments.items() if each[1]}
 
 
 class Inputs:
@@ -28,19 +39,7 @@ class Inputs:
         self.inputs: tuple[Channel, ...] = getattr(data, record.task.groups[0])
         self.targets = record.task.targets(data)
         self.steps = record.task.steps(record.history, record.horizon)
-        self.width = len(record.task.inputs(data))
-
-    @cached_property
-    def needs(self) -> dict[str, tuple[int, tuple[Channel, ...]]]:
-        """The arguments of `predict` that this run takes, each with its steps and channels."""
-        record, task = self.record, self.record.task
-        arguments = {
-            "history": (record.history, self.inputs),
-            "future": (record.horizon, self.inputs if task.future else ()),
-            "targets": (record.history, self.targets if task.feedback else ()),
-            "context": (self.steps, record.data.context),
-        }
-        return {name: each for name, each in arguments.items() if each[1]}
+        self.width, self.needs = len(record.task.inputs(data)), arguments_of(record)
 
     def windows(
         self, history: Any, future: Any = None, targets: Any = None, context: Any = None

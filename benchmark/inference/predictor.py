@@ -14,6 +14,7 @@ from ..training.windows import EVALUATION_BATCH
 from .free_run import Forecast, Scaled, forecast_with, hold_feedback
 from .guard import Guard
 from .inputs import Physical
+from .one_window import one_window_forecast
 
 
 class Predictor:
@@ -35,7 +36,7 @@ class Predictor:
 
     @cached_property
     def one(self) -> Forecast:
-        return self.many
+        return one_window_forecast(self.record, self.model, self.shape) or self.many
 
     def forecast(self, windows: Scaled) -> Scaled:
         """On standardised values."""

@@ -41,6 +41,10 @@ class Trained:
         guard = Guard(record, check)
         self.inputs, self.predictor = Inputs(record, guard), Predictor(record, model, guard)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for another process, prepares its own fast path."""
+        return Trained, (self.record, self.model, self.predictor.guard.strict)
+
     @property
     def scalers(self) -> list[Scaler]:
         """For `model`'s inputs and for its outputs."""

@@ -1,6 +1,6 @@
 """How fast models forecast, and in how much memory."""
 
 from .measure import measure, measure_runs
-from .subjects import Subject, stored_runs, untrained
+from .timed_models import stored_runs, untrained
 
-__all__ = ["Subject", "measure", "measure_runs", "stored_runs", "untrained"]
+__all__ = ["measure", "measure_runs", "stored_runs", "untrained"]

@@ -119,7 +119,7 @@ def _latencies(sweep: Sweep, runs: Sequence[tuple[str, Run]], results: Results) 
     gpu = sweep.compute.usable_gpus()
     if ("cuda" if gpu else "cpu") in stored:
         return list(stored.values())
-    measured = measure_runs(runs, baseline, "auto" if gpu else "cpu")
+    measured = measure_runs(runs, baseline, "auto" if gpu else "cpu", ("stock", "fused"))
     for each in measured:
         sweep.store.add_latency(each)
     return measured

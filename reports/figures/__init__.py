@@ -1,7 +1,6 @@
 """Figures. Importing this loads matplotlib, which tables never need."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..comparison import ranking
 from ..pair import Pair
@@ -29,13 +28,8 @@ def task_charts(
     pair = next((each for each in pairs if each.baseline in shown), None)
     if pair and len(pair.episode_ids) > 1:
         drawn.append(episodes.episode_differences(pair, styles))
-    stock = [
-        replace(each, timings=timings)
-        for each in sorted(measurements, key=lambda each: each.latency.measured)
-        if (timings := [(t, g) for t, g in each.timings if t.path == "stock" and g in shown])
-    ]
-    if stock:
-        drawn.append(latency.accuracy_by_latency(stock[-1], metric, styles))
+    if plotted := latency.to_plot(measurements, shown):
+        drawn.append(latency.accuracy_by_latency(plotted, metric, styles))
     if any(each.runs[0].record.steps for each in shown):
         drawn.append(charts.learning_curves(shown, styles))
     leaders = [pair.baseline, pair.candidate] if pair else ranking(shown, metric)[:1]

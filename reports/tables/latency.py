@@ -13,6 +13,8 @@ from ..table import Cell, Table, format_for, mean_cells, number, span
 PATHS = {
     "stock": "Plain PyTorch modules, on which architectures are compared.",
     "fused": "Only some models have fused kernels, so nothing is ranked.",
+    "deployed": "ONNX Runtime on the exported models, scaling included. A model that does not "
+    "export is left out.",
 }
 HEADER = ("H", "Model", "Params", "Median", "P95", "P99", "Ratio", "Interval", "Windows/s", "MiB")
 
@@ -61,17 +63,18 @@ def latency_tables(results: Results, selection: Selection = DEFAULT) -> list[Tab
 
 def hardware(latency: Latency) -> str:
     machine = latency.machine
-    seat = count(machine.threads, "CPU thread") if machine.device == "cpu" else machine.device
-    return f"{machine.processor}, {seat}"
+    device = count(machine.threads, "CPU thread") if machine.device == "cpu" else machine.device
+    return f"{machine.processor}, {device}"
 
 
 def _runs_of(timing: Timing, latency: Latency, rows: Sequence[Row]) -> Row | None:
     """The runs of the same variant at the same input and output sizes."""
-    shape = (latency.history, latency.kinematics, latency.loads)
+    shape = (latency.history, latency.kinematics, latency.loads, latency.context)
     for row in rows:
         if (row.task, row.horizon) == (timing.task, timing.horizon):
             for record in (run.record for run in row.runs):
-                own = (record.history, len(record.data.kinematics), len(record.data.loads))
+                data = record.data
+                own = (record.history, *map(len, (data.kinematics, data.loads, data.context)))
                 if (record.variant, own) == (timing.variant, shape):
                     return row
     return None
@@ -84,19 +87,21 @@ def _table(name: str, part: Timed, selection: Selection) -> Table:
     for horizon in dict.fromkeys(timing.horizon for timing, _ in part.timings):
         rivals = [pair for pair in part.timings if pair[0].horizon == horizon]
         steady = [[] if timing.noisy else [timing.median_ms] for timing, _ in rivals]
-        ranks = mean_cells(steady, ranked=path == "stock")
+        ranks = mean_cells(steady, ranked=path != "fused")
         samples = [row.values(metric) if row else [] for _, row in rivals]
         errors = mean_cells(samples, selection.digits, ranked=False)
         for (timing, _), ranked, error in zip(rivals, ranks, errors, strict=True):
             lines.append((*_cells(timing, ranked), *([error] if rows else [])))
     header: tuple[str, ...] = HEADER
     title = f"Latency on the {path} path: {subject(rows) if rows else f'{part.task} task'}"
+    context = f", and {latency.context} of context" if latency.context else ""
     caption = sentences(
         PATHS[path],
         f"{hardware(latency)};",
         "" if rows else f"history {latency.history};",  # otherwise the conditions give it
         f"{latency.kinematics} kinematic and",
-        f"{latency.loads} load channels. Milliseconds at batch one, with the median's ratio to",
+        f"{latency.loads} load channels{context}.",
+        "Milliseconds at batch one, with the median's ratio to",
         f"{latency.baseline} and its {Timing.CONFIDENCE:.0%} interval;",
         "throughput and peak memory at batch 512.",
         "‡ Too noisy to rank." if any(timing.noisy for timing, _ in part.timings) else "",
@@ -113,7 +118,7 @@ def _cells(timing: Timing, ranked: Cell) -> tuple[Cell, ...]:
     return (
         number(timing.horizon, "d"),
         Cell(timing.label, mark="‡" if timing.noisy else ""),
-        number(timing.parameters),
+        number(timing.parameters or None),
         replace(median, rank=ranked.rank),
         number(timing.p95_ms, ".3f"),
         number(timing.p99_ms, ".3f"),

@@ -15,10 +15,39 @@ from flapbench.benchmark.store import read_results
 from flapbench.models import register
 from flapbench.models.kernels.core.dispatch import fused_on_cpu
 from flapbench.protocols.settings import load_protocol
-from tests.support import run_tiny, write_plugin
+from flapbench.reports import Selection, select
+from flapbench.reports.figures.latency import to_plot
+from flapbench.reports.tables.latency import timed
+from tests.support import rig_arrays, run_tiny, write_plugin
 
+MEASURE = importlib.import_module("flapbench.benchmark.latency.measure")
 MIB = 2**20
-SMALL = ["--device", "cpu", "--tasks", "inverse", "--horizons", "4", "--set", "history=8"]
+ESTIMATOR = """
+import numpy as np
+from flapbench.models import register
+
+@register("Zero")
+class Zero:
+    def __init__(self, shape):
+        self.size = shape.horizon, shape.outputs
+    def fit(self, windows, targets):
+        pass
+    def predict(self, windows):
+        return np.zeros((len(windows), *self.size))
+"""
+TORCH = ["stock", "fused"]  # an export takes seconds
+SMALL = [
+    "--paths",
+    *TORCH,
+    "--device",
+    "cpu",
+    "--tasks",
+    "inverse",
+    "--horizons",
+    "4",
+    "--set",
+    "history=8",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -30,10 +59,9 @@ def clock(monkeypatch):
         state.now += state.tick
         return state.now
 
-    module = importlib.import_module("flapbench.benchmark.latency.measure")
     monkeypatch.setattr(rounds, "perf_counter", read)
-    monkeypatch.setattr(module, "monotonic", lambda: state.now)
-    monkeypatch.setattr(module, "process_time", lambda: state.own * state.now)
+    monkeypatch.setattr(MEASURE, "monotonic", lambda: state.now)
+    monkeypatch.setattr(MEASURE, "process_time", lambda: state.own * state.now)
     rounds._shuffler.seed(0)
     return state
 
@@ -53,7 +81,8 @@ def timings_of(clock, seconds):
             return self.weight.expand(len(history), 4, 3)
 
     protocol = load_protocol("quick", {"history": 8, "models.b.slow": True})
-    (latency,) = measure(untrained(["a=timed", "b=timed"], ["inverse"], [4], protocol), None, "cpu")
+    models = untrained(["a=timed", "b=timed"], ["inverse"], [4], protocol)
+    (latency,) = measure(models, None, "cpu", TORCH)
     return {(each.label, each.path): each for each in latency.timings}
 
 
@@ -79,7 +108,7 @@ def test_figures_are_those_of_the_clock(clock):
 
 def test_rare_slow_calls_show_in_the_tail_only(clock):
     calls = iter(range(10**6))
-    found = timings_of(clock, lambda *_: 0.1 if next(calls) % 37 == 0 else 0.002)["b", "stock"]
+    found = timings_of(clock, lambda *_: 0.1 if next(calls) % 29 == 0 else 0.002)["b", "stock"]
     assert [found.median_ms, found.p95_ms, found.p99_ms] == pytest.approx([2, 2, 100])
 
 
@@ -150,7 +179,7 @@ def test_two_copies_without_stored_runs(bench, folder):
 
 def test_stored_runs_stand_beside_their_accuracy(bench, folder):
     runs = run_tiny("results", ["mean", "ridge"], seeds=[1, 2])
-    result = bench("latency", "--device", "cpu", "--baseline", "RIDGE")
+    result = bench("latency", *SMALL[:5], "--baseline", "RIDGE")
     assert result.code == 0 and "2 stored runs" in result.err and "MSE" in result.out
     (latency,) = read_results(folder / "results").latencies
     assert (latency.history, latency.kinematics, latency.loads) == (24, 2, 3)
@@ -162,9 +191,31 @@ def test_stored_runs_stand_beside_their_accuracy(bench, folder):
     assert "untrained" in again.err and "MSE" in again.out
 
 
+def test_the_deployed_path_of_a_plugin_beside_an_estimator(bench, folder, monkeypatch):
+    """Under the widest task, with context and folds. Only the plugin exports."""
+    pytest.importorskip("onnxruntime")
+    monkeypatch.setattr(MEASURE, "ROUNDS", 8)
+    write_plugin("mine.py", top=ESTIMATOR)
+    data = rig_arrays() | {"context": np.arange(10.0)[:, None]}
+    options = {"tasks": "forward+future+feedback", "plugins": "mine.py", "folds": 3}
+    run_tiny("results", ["zero", "mine"], data=data, **options)
+    result = bench("latency", "--device", "cpu", "--plugin", "mine.py", "--models", "zero,mine")
+    assert "Zero forward+future+feedback H=4 has no deployed path" in result.err
+    assert "deployed path" in result.out and "1 of context" in result.out and "MSE" in result.out
+    results = read_results(folder / "results")
+    (deployed,) = (each for each in results.latencies[0].timings if each.path == "deployed")
+    assert (deployed.label, deployed.parameters, deployed.peak_mib) == ("Mine", 169 * 12, None)
+    rows = select(results, Selection())
+    plotted = to_plot(timed(results.latencies, rows), rows)
+    assert {(t.label, t.path) for t, _ in plotted.timings} == {
+        ("Zero", "fused"),
+        ("Mine", "deployed"),
+    }
+
+
 def test_the_baseline_joins_where_it_has_no_run(tmp_path):
     (mean,), (ridge,) = run_tiny(tmp_path, "mean"), run_tiny(tmp_path, "ridge", horizons=2)
-    (latency,) = measure_runs([("a", mean), ("b", ridge)], device="cpu")
+    (latency,) = measure_runs([("a", mean), ("b", ridge)], device="cpu", paths=TORCH)
     cells = {(each.label, each.horizon) for each in latency.timings}
     assert cells == {("a", 4), ("b", 2), ("a", 2)}
 
@@ -183,6 +234,7 @@ def test_a_plugin_is_timed_and_its_prints_stay_out_of_the_tables(bench, folder):
         ("--models gruu", "Did you mean 'gru'"),
         ("--models mean --baseline gru", "baseline 'gru'"),
         ("--models mean --tasks inverted", "task 'inverted'"),
+        ("--models mean --paths onnx", "unknown path 'onnx'"),
         ("--models mean --horizons 0", "a horizon is from 1"),
         ("--models gru --set models.gru.width=0", "width must be at least 1"),
         ("--models mine --plugin mine.py", "Mine inverse H=1 cannot be timed"),

@@ -1,14 +1,18 @@
 """`load`, `bench predict` and `bench export`."""
 
 import io
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from flapbench.benchmark import load
-from tests.support import BUILT_IN, rig_arrays, run_tiny, write_plugin
+from flapbench.benchmark.inference.one_window import TRACED
+from flapbench.benchmark.store import read_results
+from tests.support import BUILT_IN, HERE, ONE_CELL, rig_arrays, run_tiny, write_plugin
 
 
 @pytest.fixture
@@ -63,6 +67,33 @@ def test_onnx_matches_predict_at_any_batch_size(bench, folder, name, offset):
         assert (
             abs(found - trained.predict(history)) / arrays["kinematics"].std((0, 1))
         ).max() < 1e-4
+
+
+@pytest.mark.parametrize("name", TRACED)
+def test_one_window_is_forecast_as_in_a_batch(tmp_path, name):
+    """A single window goes through ONNX Runtime, and a batch through torch."""
+    pytest.importorskip("onnxruntime")
+    stored = run_tiny(tmp_path, name, tasks="inverse+feedback")
+    trained = load(next(each.folder for each in stored if each.record.model == name))
+    angles, loads = (each[:4, 5:29] for each in rig_arrays().values())
+    expected = trained.predict(loads, targets=angles)
+    with torch.no_grad():
+        found = [trained.predict(loads[[n]], targets=angles[[n]])[0] for n in range(4)]
+    assert (abs(found - expected) / angles.std((0, 1))).max() < 1e-5
+
+
+def test_a_loaded_model_can_be_sent_to_another_process(described):
+    trained, window = load(described), rig_arrays()["loads"][:1, :24]
+    expected = trained.predict(window)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(trained)).predict(window), expected)
+
+
+def test_loading_a_tuning_trial_says_so(bench, folder):
+    pytest.importorskip("optuna")
+    bench("tune", "--models", "nlinear", "--trials", "1", *HERE, *ONE_CELL)
+    trial = next(r for r in read_results(folder / "results").runs.values() if not r.record.tested)
+    with pytest.warns(UserWarning, match="a trial of `bench tune`"):
+        load(trial.folder)
 
 
 def test_a_model_that_cannot_be_exported_is_refused(bench, folder):

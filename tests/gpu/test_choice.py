@@ -44,6 +44,6 @@ def test_usable_gpus(monkeypatch, driver_works, built_for, capabilities, usable)
 def test_latency_leaves_out_a_gpu_that_torch_cannot_use(bench, folder, monkeypatch):
     assert bench("run", "--models", "mean", "--seeds", 1, *ONE_CELL, *HERE).code == 0
     pretend(monkeypatch, False, [], [(9, 0)])
-    assert bench("latency", "--baseline", "mean").code == 0
+    assert bench("latency", "--baseline", "mean", "--paths", "stock").code == 0
     refused = bench("latency", "--device", "cuda")
     assert refused.code != 0 and "no GPU that torch can use" in refused.err
