@@ -39,12 +39,13 @@ def one_window_forecast(record: Record, model: nn.Module, shape: Shape) -> Forec
 
 def _traced(model: nn.Module, shape: Shape) -> bytes:
     import onnx
+    from torch.onnx import utils
 
     file, window = io.BytesIO(), (1, shape.history, shape.inputs)
     # Without gradients, torch's transformer layers would take a path that has no ONNX form.
     with stock_torch(), torch.inference_mode(False), warnings.catch_warnings(action="ignore"):
-        torch.onnx.register_custom_op_symbolic("aten::mT", _swap_last_axes, 13)
-        torch.onnx.register_custom_op_symbolic("aten::unfold", _unfold_last_axis, 13)
+        utils.register_custom_op_symbolic("aten::mT", _swap_last_axes, 13)
+        utils.register_custom_op_symbolic("aten::unfold", _unfold_last_axis, 13)
         torch.onnx.export(model, (torch.zeros(window),), file, dynamo=False)  # type: ignore[arg-type]
     traced = onnx.load_from_string(file.getvalue())
     for node in traced.graph.node:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import nn
@@ -47,7 +47,7 @@ class TimedModel:
         return shape_of(self.spec, self.scalers)
 
     @property
-    def sizes(self) -> dict[str, int]:
+    def sizes(self) -> dict[str, Any]:
         """Those that all models of one measurement share."""
         counts = {each: len(getattr(self.spec.data, each)) for each in Scalers.model_fields}
         return {"history": self.spec.history, **counts}

@@ -79,7 +79,7 @@ def throughput(rivals: Rivals) -> Answer:
 
 
 def memory(rivals: Rivals) -> Answer:
-    peak = max(own.peak_mib for _, own in rivals)
+    peak = max(own.peak_mib or 0 for _, own in rivals)  # the stock path always has one
     return Answer(f"{number(peak, ',.0f').text} MiB", peak < LITTLE_MIB)
 
 
