@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 
 import numpy as np
@@ -40,6 +41,28 @@ def test_the_guides_models_pass_their_checks_and_run(bench, folder):
         assert done.code == 0, done.out + done.err
         tables += done.out
     assert all(title in tables for title in ("MyModel", "Forest", "Friction"))
+
+
+def test_the_tutorial_ends_in_the_table_that_its_paper_inputs(bench, folder):
+    page = REPOSITORY / "docs" / "tutorial.md"
+    (folder / "logs").mkdir()
+    printed = {}
+    for block in blocks(page, "python|yaml|sh"):
+        if block.startswith("# "):
+            (folder / block.split()[1]).write_text(block)
+        elif block.startswith("python "):
+            runpy.run_path(block.split()[1])
+        else:
+            _, *command = shlex.split(block.replace("\\\n", " "))
+            small = ["--set", "train.max_steps=4", "--workers", 0, "--device", "cpu"]
+            done = bench(*command, *small * (command[0] == "run"))
+            assert done.code == 0, done.out + done.err
+            printed[command[0]] = done.out
+    assert all(each in printed["data"] for each in ("episodes  12,", "100 Hz", "Fold 4"))
+    for path in re.findall(r"paper/report/[\w/.-]+", page.read_text()):
+        assert (folder / path).exists(), path
+    table = (folder / "paper/report/forward-future.tex").read_text()
+    assert all(each in table for each in ("SlopeNet", "GRU", "ridge", "{tab:forward-future}"))
 
 
 @each_page
