@@ -8,7 +8,7 @@ from ..episodes import Samples
 from ..partition import Partition
 from ..schema import Frozen
 
-WINDOWS = 1000  # that are searched for the fastest
+WINDOWS = 10_000  # at most, that are searched for the fastest
 
 
 class Ranges(Frozen):
@@ -21,7 +21,7 @@ class Ranges(Frozen):
     @classmethod
     def of(cls, train: Partition, history: int) -> Self:
         starts, channels = train.starts(history), np.ascontiguousarray(train.samples.T)
-        rows = starts[:: len(starts) // WINDOWS + 1, None] + np.arange(history)
+        rows = starts[:: max(history // 2, len(starts) // WINDOWS + 1), None] + np.arange(history)
         return cls(
             low=channels.min(axis=1).tolist(),
             high=channels.max(axis=1).tolist(),

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...protocols.record import Record
+from ..captions import data_name
 from ..figures.style import Chart, canvas, finish, styled, styles_for
 from ..table import Cell, Table, number
 from .document import Document, Section
@@ -42,7 +43,7 @@ def tracking_document(tracking: Tracking) -> Document:
         "a trained model, then gives the loads of what was found."
     )
     standing = (
-        f"All loads are simulated. The models trained on {record.data.name} under the protocol "
+        f"All loads are simulated. The models trained on {data_name(record.data)} under the protocol "
         f"{record.protocol}: history {record.history}, {record.steps:,} steps, seed {record.seed}."
     )
     section = Section("Tracking", text, [_table(tracking)], [_chart(tracking)])
@@ -54,7 +55,7 @@ def _table(tracking: Tracking) -> Table:
         (
             Cell(f"{each.origin} ({len(each.mse)})"),
             Cell(each.method),
-            *(number(float(of(each.mse)), "#.3g") for of in (np.mean, np.median, np.max)),
+            *(number(float(of(each.mse)), ".3g") for of in (np.mean, np.median, np.max)),
             *(number(float(of(each.seconds)), ".2f") for of in (np.mean, np.max)),
         )
         for origin in dict.fromkeys(each.origin for each in tracking.flights)
