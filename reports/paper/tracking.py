@@ -43,8 +43,9 @@ def tracking_document(tracking: Tracking) -> Document:
         "a trained model, then gives the loads of what was found."
     )
     standing = (
-        f"All loads are simulated. The models trained on {data_name(record.data)} under the protocol "
-        f"{record.protocol}: history {record.history}, {record.steps:,} steps, seed {record.seed}."
+        f"All loads are simulated. The models trained on {data_name(record.data)} under the "
+        f"protocol {record.protocol}: history {record.history}, {record.steps:,} steps, "
+        f"seed {record.seed}."
     )
     section = Section("Tracking", text, [_table(tracking)], [_chart(tracking)])
     return Document(TITLE, [standing], [section])
