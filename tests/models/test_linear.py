@@ -3,9 +3,10 @@ import torch
 
 from flapbench.models import Shape
 from flapbench.models.builtin.dlinear import DLinear
+from flapbench.models.builtin.least_squares import PENALTIES
 from flapbench.models.builtin.mean import Mean
 from flapbench.models.builtin.nlinear import NLinear
-from flapbench.models.builtin.ridge import PENALTIES, Ridge
+from flapbench.models.builtin.ridge import Ridge
 from tests.plain import dlinear, nlinear
 
 
