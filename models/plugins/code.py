@@ -21,6 +21,8 @@ from .package import Package, package_of, plain_name
 from .settings_files import named_files, needed_by, watching
 
 _LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+_CODE_AND_CACHES = (".py", ".pyc", ".nbi", ".nbc")
+_SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,28 +49,31 @@ class Code:
         return ".".join(_digest(map(_unix_lines, part)) for part in parts if part)
 
     def reading_known_files(self) -> AbstractContextManager[None]:
-        """Refuse, in this block, to read a file of the plugin's that its digest does not cover."""
+        return watching(self.check_known)
+
+    def check_known(self, path: Path) -> None:
+        """Refuse to read a file of the plugin's that its digest does not cover."""
         # In a worker, the package may lie elsewhere.
         root = self.package.file.parent if self.package else self.root
-
-        def check(path: Path) -> None:
-            whole = Path(os.path.normpath(path.absolute()))
-            name = (
-                whole.relative_to(root) if root and whole.is_relative_to(root) else path
-            ).as_posix()
-            if path.suffix in (".py", ".pyc") or _is_installed(whole) or not path.is_file():
-                return
-            if name in self.files and _unix_lines(path.read_bytes()) != _unix_lines(
-                self.files[name]
-            ):
+        whole = Path(os.path.normpath(path.absolute()))
+        if path.suffix in _CODE_AND_CACHES or _is_installed(whole) or not path.is_file():
+            return
+        own = whole.relative_to(root) if root and whole.is_relative_to(root) else None
+        if (name := (own or path).as_posix()) in self.files:
+            if _unix_lines(path.read_bytes()) != _unix_lines(self.files[name]):
                 raise ModelError(f"{path} is not the file that {self.origin} was loaded with")
-            if name not in self.files and root and whole.is_relative_to(root):
-                raise ModelError(
-                    f"{self.origin} reads {name}, which would not be stored with its runs. "
-                    f'Write "{name}" as one string in the model\'s source.'
-                )
-
-        return watching(check)
+        elif own and not name.startswith("."):
+            raise ModelError(
+                f"{self.origin} reads {name}, which would not be stored with its runs. "
+                f'Write "{name}" as one string, as in Path(__file__).parent / "{name}".'
+            )
+        elif path.suffix in _SETTINGS and any(
+            path.name.encode() in self.files[each] for each in self.sources
+        ):
+            raise ModelError(
+                f"{self.origin} reads {whole}, which would not be stored with its runs. "
+                "Keep it in the model's own folder."
+            )
 
 
 def code_of(cls: type) -> Code | None:

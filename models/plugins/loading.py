@@ -5,11 +5,13 @@ import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib.metadata import entry_points
+from itertools import product
 from pathlib import Path
 
 from ..contract import ModelError
 from ..registry import adapters
 from .package import Package
+from .settings_files import watching
 
 
 def load_plugins(files: Iterable[str | Path] = ()) -> None:
@@ -29,11 +31,14 @@ def _load_file(path: Path) -> list[str]:
     if not path.is_file():
         raise ModelError(f"{path}: no such plugin file")
     known = set(adapters.values())
-    with _blaming(str(path)):
+    read: list[Path] = []
+    with _blaming(str(path)), watching(lambda each: read.append(each.absolute())):
         Package(path.resolve()).run()
     added = [each for each in adapters.values() if each not in known]
     if not added:
         raise ModelError(f'{path} registers no model: put @register("name") above its class')
+    for code, each in product(filter(None, (each.code for each in added)), read):
+        code.check_known(each)
     return [each.name for each in added]
 
 

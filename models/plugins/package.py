@@ -9,6 +9,7 @@ import re
 import sys
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from importlib import import_module, invalidate_caches
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -16,6 +17,8 @@ from importlib.util import find_spec, module_from_spec, spec_from_loader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
+
+from .settings_files import watching
 
 _packages: dict[str, "Package"] = {}
 
@@ -88,7 +91,9 @@ class Package:
         level: int = 0,
     ) -> ModuleType:
         full = name if level else self.resolve(name)
-        module = builtins.__import__(full, globals, locals, fromlist, level)
+        # What a library reads as it is imported is none of the plugin's settings.
+        with watching(None) if full == name and not level else nullcontext():
+            module = builtins.__import__(full, globals, locals, fromlist, level)
         if full != name and not fromlist:  # `import a.b` binds a
             return sys.modules[f"{self.name}.{name.partition('.')[0]}"]
         return self._importlib if module.__name__ == "importlib" else module

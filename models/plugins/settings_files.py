@@ -37,7 +37,7 @@ def needed_by(name: str, script: list[ast.stmt]) -> list[ast.stmt]:
 
 
 @contextmanager
-def watching(on_read: Callable[[Path], None]) -> Iterator[None]:
+def watching(on_read: Callable[[Path], None] | None) -> Iterator[None]:
     """Call `on_read` with each path that is opened for reading in this block."""
     _install_hook()
     token = _on_read.set(on_read)
@@ -93,7 +93,7 @@ def _install_hook() -> None:
         if event == "open" and (on_read := _on_read.get()):
             path, _, flags = arguments
             if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_RDWR):
-                with watching(lambda _: None):  # `on_read` may read too
+                with watching(None):  # `on_read` may read too
                     on_read(Path(os.fsdecode(path)))
 
     sys.addaudithook(hook)

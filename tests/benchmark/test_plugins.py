@@ -116,6 +116,33 @@ def test_a_settings_file_is_part_of_its_plugin(folder, file, path):
     assert forecast(load(runs[0].folder, runs[0].folder / "plugin" / "mine.py")) == 1
 
 
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("next(Path(__file__).parent.glob('*.json'))", r'Write "last\.json"'),
+        ("Path('a/last.json')", r'Write "last\.json"'),
+        ("Path(__file__).parents[1] / 'above.json'", "Keep it in the model's own folder"),
+    ],
+)
+def test_settings_that_would_not_be_stored_are_refused_on_loading(folder, path, message):
+    (folder / "a").mkdir()
+    for name in ("a/last.json", "above.json"):
+        (folder / name).write_text("1")
+    top = f"from pathlib import Path\nGAIN = int(({path}).read_text())\n"
+    with pytest.raises(ModelError, match=message):
+        load_plugins([write_plugin(folder / "a" / "mine.py", "out = out * GAIN", top)])
+
+
+def test_a_library_may_read_its_own_settings_beside_a_plugin(folder, monkeypatch):
+    (folder / "libraries").mkdir()
+    (folder / "libraries" / "styles.py").write_text("open('stylerc').close()")
+    (folder / "stylerc").write_text("1")
+    monkeypatch.syspath_prepend(folder / "libraries")
+    monkeypatch.setenv("PYTHONPATH", str(folder / "libraries"))
+    load_plugins([write_plugin(folder / "mine.py", "pass", "import styles\n")])
+    assert set(adapters["mine"].code.files) == {"mine.py"}
+
+
 def test_a_file_that_the_source_does_not_name_is_refused(folder):
     Path("last.json").write_text("1")
     source = LINEAR_PLUGIN.replace("= shape, gain", "= shape, int(open('last' + '.json').read())")
