@@ -140,29 +140,39 @@ def _similar(
 def _equal_when_rounded(
     a: _Stretch, i: int, b: _Stretch, j: int, length: int, spread: Samples
 ) -> bool:
-    """Whether, with sample `i` of `a` near sample `j` of `b`, all that overlaps is the same."""
+    """Whether, with sample `i` of `a` near sample `j` of `b`, a long stretch is the same.
+
+    It need not be all that overlaps, since a copy may have lost a row or had a value corrected.
+    """
 
     def equal(x: Samples, y: Samples) -> NDArray[np.bool_]:
-        needed = (np.abs(x - y) - 1e-5 * spread) / 0.55  # a little over half a step
-        close = np.asarray((needed <= spread / 2).all(axis=(-2, -1)))
+        """For each row."""
+        apart = np.abs(x - y) - 1e-5 * spread
+        close = np.asarray((apart <= 0.55 * spread / 2).all(axis=-1))
         if close.any():
-            close &= (needed <= np.maximum(a.rounding(x), b.rounding(x))).all(axis=(-2, -1))
+            # Rounding moves a value by half a step, and cutting digits off by nearly a whole one.
+            steps = a.rounding(x), b.rounding(x)
+            limit = np.maximum(0.55 * np.maximum(*steps), np.abs(np.subtract(*steps)))
+            close &= (apart <= limit).all(axis=-1)
         return close
 
     first = max(j - _REACH, 0)
     near = sliding_window_view(b.rows(np.s_[first : j + _REACH + length]), length, axis=0)
     sizes = a.stop - a.start, b.stop - b.start
-    for lag in np.flatnonzero(equal(a.rows(np.s_[i : i + length]), near.mT)):
+    for lag in np.flatnonzero(equal(a.rows(np.s_[i : i + length]), near.mT).all(axis=-1)):
         shift = first + int(lag) - i
         start, stop = max(0, -shift), min(sizes[0], sizes[1] - shift)
+        overlaps = a.rows(np.s_[start:stop]), b.rows(np.s_[start + shift : stop + shift])
+        edges = np.r_[-1, np.flatnonzero(~equal(*overlaps)), stop - start]
+        longest, overlap = np.diff(edges).argmax(), np.ptp(a.changes.searchsorted([start, stop]))
+        start, stop = start + edges[longest] + 1, start + edges[longest + 1]
         changes = min(
             np.ptp(a.changes.searchsorted([start, stop - 1])),
             np.ptp(b.changes.searchsorted([start + shift, stop + shift - 1])),
         )
         # Less than this could agree by chance, as where a coarse sensor flickers at rest.
-        enough = stop - start >= min(64, min(sizes) // 4) and changes >= 12
-        overlaps = a.rows(np.s_[start:stop]), b.rows(np.s_[start + shift : stop + shift])
-        if enough and equal(*overlaps):
+        needed = 12 if len(edges) == 2 else max(64, overlap / 3)
+        if stop - start >= min(64, min(sizes) // 4) and changes >= needed:
             return not (shift and any(map(_pure_tones, overlaps)))
     return False
 

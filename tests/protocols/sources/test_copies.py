@@ -45,6 +45,9 @@ def with_dropout(values):
 
 
 EXPORTS = {
+    "digits cut off": lambda x: np.trunc(1000 * x) / 1000,
+    "a row lost": lambda x: np.delete(x, len(x) // 2, axis=0),
+    "a row corrected": lambda x: x + (np.arange(len(x)) == 100)[:, None],
     "six decimals": lambda x: x.round(6),
     "one decimal": lambda x: x.round(1),
     "three digits": lambda x: np.char.mod("%.3g", x).astype(float),
