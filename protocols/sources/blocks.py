@@ -1,5 +1,6 @@
 """The chosen columns of a table as numbers, grouped by the clock that they follow."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from .recording import Times, check_episodes, check_values, cut_at_missing
 from .request import Request
 from .tables.cells import Column, RawTable, numbers
 from .tables.names import find
-from .tables.select import Choice
+from .tables.select import NANOSECONDS, Choice
 
 Indices = NDArray[np.intp]
 
@@ -57,7 +58,7 @@ def read_blocks(table: RawTable, choices: list[Choice], request: Request) -> Ite
             times = (
                 implied[0] + implied[1] * np.arange(length, dtype=np.float64) if implied else None
             )
-            yield Block(group, values, columns[group[0].column], times)
+            yield Block(group, values, columns[group[0].column], times, daily=bool(implied))
             continue
         column, times = clocks[clock], times_of_day[clock]
         if len(column.cells) != length:
@@ -68,9 +69,31 @@ def read_blocks(table: RawTable, choices: list[Choice], request: Request) -> Ite
         names = [name for name in described.clocks if clock in find(name, table.headings)]
         name, daily = (names or described.clocks)[0], times is not None
         if times is None:
-            times = in_seconds(parsed[clock], column, described.unit_of(name), described.rate_hz)
+            stamps = _with_nanoseconds(parsed[clock], table, column)
+            times = in_seconds(stamps, column, described.unit_of(name), described.rate_hz)
+        _check_stamped(times, group, values, column)
         cut_at_missing(times[:, None], [column.name], str(table.path), column.rows)
         yield Block(group, values, column, times, name, daily)
+
+
+def _with_nanoseconds(stamps: Times, table: RawTable, clock: Column) -> Times:
+    """ROS writes a stamp as whole seconds, with the nanoseconds in the next column."""
+    for index, each in enumerate(table.headings):
+        if each.name != clock.name == re.sub(NANOSECONDS, r"\1", each.name):
+            return np.floor(stamps) + numbers([table.column(index)], None)[0] / 1e9 % 1
+    return stamps
+
+
+def _check_stamped(times: Times, choices: list[Choice], values: Samples, clock: Column) -> None:
+    """A few rows may lack their stamp. If many do, the channel follows some other clock."""
+    filled = ~np.isnan(values[np.isnan(times)])
+    for index in np.flatnonzero(filled.sum(axis=0) > max(8, len(times) / 10))[:1]:
+        row = np.flatnonzero(np.isnan(times))[filled[:, index].argmax()]
+        raise InputError(
+            f"{clock.place(row)}: {filled[:, index].sum()} values of '{choices[index].channel}' "
+            f"have no stamp in '{clock.name}'. List every clock under `time`, or leave `time` out "
+            "and give `rate_hz`"
+        )
 
 
 def labelled_rows(table: RawTable, name: str | None, values: Samples) -> list[tuple[str, Indices]]:

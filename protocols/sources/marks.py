@@ -18,7 +18,7 @@ _ENDS = 32  # how many of a recording's lowest and highest values are looked at
 _FAR = 1000  # times the reach of the other values
 # The digits of the usual codes, at any scale: runs of one digit, and the limits of integers.
 _CODE = re.compile(
-    r"9{3,}[0-8]?|99925|([1-8])\1{3,}|3276[78]|6553[56]|838860[78]|214748\d*|429496\d*"
+    r"9{3,}[0-8]?|[67]999|99925|([1-8])\1{3,}|3276[78]|6553[56]|838860[78]|214748\d*|429496\d*"
 )
 
 

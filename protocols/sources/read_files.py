@@ -125,6 +125,13 @@ def _on_one_clock(
     described, timed = request.described, streams[0].rows is None
     streams = on_one_axis(streams, described.rate_hz, described.offset_s == "start")
     slowest = max(streams, key=lambda each: each.step)
+    shortest = min(np.ptp(each.times) for each in streams)
+    if "time_unit" not in described.model_fields_set and np.ptp(slowest.times) > 200 * shortest > 0:
+        raise InputError(
+            f"{slowest.origin}: the clock of '{slowest.names[0]}' spans {np.ptp(slowest.times):.4g}"
+            f" s, and another only {shortest:.4g} s. Give the unit of each, as in "
+            "`time_unit: [s, ms]`"
+        )
     slowest_hz = min(1 / slowest.step, request.joined_hz or math.inf)
     rate_hz = described.rate_hz or (slowest_hz if timed else 1)
     if slowest.spacing == "uneven" and timed and not described.rate_hz:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..episodes import Channel
 from ..errors import InputError
 from .blocks import Block, Indices, labelled_rows, read_blocks
-from .clocks.angles import unwrapped
+from .clocks.angles import unwrapped, wraps_at
 from .clocks.order import first_copies, runs_in_order
 from .clocks.resample import Stream
 from .clocks.time import GAP_STEPS, Spacing, sample_step, sample_times
@@ -136,6 +136,12 @@ def _stream(block: Block, columns: list[int], run: _Run, request: Request, origi
     if asked := [index for index, each in enumerate(choices) if each.is_in(described.unwrap)]:
         own = [names[index] for index in asked]
         values[:, asked] = unwrapped(values[:, asked], own, periods, asked=True)[0]
+        for name, angle in zip(own, values[:, asked].T, strict=True):
+            if name not in periods and (span := np.ptp(angle)) and wraps_at(angle, span):
+                raise InputError(
+                    f"{origin}: unwrap: '{name}' jumps by about {span:.4g}, which is no usual "
+                    f"period. State its own under `periods`"
+                )
         periods |= dict.fromkeys(own, 0)
     cuts = tuple((np.flatnonzero(breaks) + 1).tolist())
     return Stream(origin, names, values, times, cuts, step, spacing, periods, daily=block.daily)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from ...episodes import Samples
 
 PERIODS = (2 * np.pi, 360.0)
+# Those of whole numbers: an encoder's bits, and tenths or hundredths of a degree.
+COUNTS = sorted([*PERIODS, *(2.0**bits for bits in range(8, 25)), 3600.0, 36_000.0])
 _QUATERNION = r"(?i)quat|orient|rotation|(^|[\W_])q[\W_]?[wxyz0-4]\W*$"
 
 
@@ -45,23 +47,31 @@ def unwrapped(
 
 def _period(values: Samples, asked: bool) -> float:
     low, high = values.min(), values.max()
-    for period in PERIODS:
+    # A switch that is read as 0 or 1023 jumps as an encoder does, but is never half way.
+    counted = not (high % 1 or (values % 1).any()) and (
+        asked or np.mean(np.abs(2 * values - low - high) < (high - low) / 2) > 0.1
+    )
+    for period in COUNTS if counted else PERIODS:
         inside = max(-low, high) < 0.501 * period or (
             low > -0.001 * period and high < 1.001 * period
         )
         if not inside or high - low < period / 2:
             continue
-        steps = np.abs(np.diff(values)) / period
-        jumps = np.flatnonzero(steps > 0.65)
-        # Noise has steps of every size, and a square wave doesn't move on after its jump.
-        if asked or (len(jumps) and len(jumps) >= (np.abs(steps - 0.5) < 0.15).sum()):
-            around = np.clip(jumps[:, None] + np.r_[-3:0, 1:4], 0, len(steps) - 1)
-            usual = np.minimum(steps, 1 - steps)[around].max(
-                axis=1, where=steps[around] < 0.5, initial=0
-            )
-            if asked or np.mean((1 - steps[jumps] <= 3 * usual) & (usual > 0)) >= 0.5:
-                return period
+        # Counts that are merely near a power of two would gain a step at each turn.
+        if (asked and period in PERIODS) or wraps_at(values, period):
+            return period
     return 0
+
+
+def wraps_at(values: Samples, period: float) -> bool:
+    """Noise has steps of every size, and a square wave doesn't move on after its jump."""
+    steps = np.abs(np.diff(values)) / period
+    jumps = np.flatnonzero(steps > 0.65)
+    if not len(jumps) or len(jumps) < (np.abs(steps - 0.5) < 0.15).sum():
+        return False
+    around = np.clip(jumps[:, None] + np.r_[-3:0, 1:4], 0, len(steps) - 1)
+    usual = np.minimum(steps, 1 - steps)[around].max(axis=1, where=steps[around] < 0.5, initial=0)
+    return bool(np.mean((1 - steps[jumps] <= 3 * usual) & (usual > 0)) >= 0.5)
 
 
 def _quaternions(samples: Samples, names: Sequence[str]) -> list[list[int]]:

@@ -35,7 +35,7 @@ def runs_in_order(times: Times, refuse: Callable[[int, str], NoReturn]) -> list[
     for run in np.split(indices, starts[1:]):
         order = np.argsort(times[run], kind="stable")
         moved = np.abs(order - np.arange(len(run)))
-        if moved.max() > min(MAX_DISPLACEMENT, max(len(run) // 4, 1)):
+        if moved.max() > min(MAX_DISPLACEMENT, max(len(run) // 4, 1)) or _set_back(times[run]):
             back = np.diff(times[run])
             refuse(
                 int(run[np.argmin(back) + 1]),
@@ -43,6 +43,18 @@ def runs_in_order(times: Times, refuse: Callable[[int, str], NoReturn]) -> list[
             )
         runs.append(run[order])
     return runs
+
+
+def _set_back(times: Times) -> bool:
+    """Whether a stretch of time is filled twice. Rows that only came late fill a gap."""
+    stamps = np.unique(times)
+    if len(stamps) < 16:
+        return False
+    back = np.flatnonzero(np.diff(times) < 0)
+    steps = (times[back] - times[back + 1]) / np.median(stamps[8:] - stamps[:-8]) * 8
+    inside = stamps.searchsorted(times[back]) - stamps.searchsorted(times[back + 1])
+    # Where rows often come late, some stretches are that dense by chance.
+    return len(back) < len(times) / 50 and bool(((steps > 4) & (inside > 1.7 * steps)).any())
 
 
 def first_copies(times: Times, samples: Samples, expected_hz: float | None) -> NDArray[np.bool_]:

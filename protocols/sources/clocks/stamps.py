@@ -32,6 +32,8 @@ _UNITS = {
     "us": "[uµμ]s|usecs?|micros(ec(ond)?s?)?",
     "ms": "ms|msecs?|millis(ec(ond)?s?)?",
     "s": "s|secs?|seconds?",
+    "min": "mins?|minutes?",
+    "h": r"hrs?|hours?|(?<=[(\[])h",
 }
 
 
@@ -93,6 +95,7 @@ def clock_times(column: Column) -> Times | None:
 
 def in_seconds(stamps: Times, column: Column, stated: str | None, rate_hz: float | None) -> Times:
     """Numbers in the `stated` unit, or else in the one that their heading or their size shows."""
+    stamps = _past_overflows(stamps)
     shown, step = _shown_unit(column, stamps), _step(stamps)
     unit = stated or shown or "s"
     if step:
@@ -110,6 +113,16 @@ def in_seconds(stamps: Times, column: Column, stated: str | None, rate_hz: float
                 time_unit=likely,
             )
     return stamps / TICKS_PER_SECOND[unit]
+
+
+def _past_overflows(stamps: Times) -> Times:
+    """A microcontroller's counter overflows and runs on, which is no new run."""
+    steps = np.diff(stamps)
+    if not (steps < -60_000).any():
+        return stamps
+    sizes = 2.0 ** np.array([[16], [24], [32]])
+    overflows = np.abs(steps + sizes) <= 3 * np.nanmedian(steps)
+    return np.asarray(stamps + np.r_[0, (overflows * sizes).sum(axis=0).cumsum()])
 
 
 def likely_unit(column: Column, stamps: Times) -> str:
@@ -130,5 +143,5 @@ def _shown_unit(column: Column, stamps: Times) -> str | None:
             return unit
     first = stamps[np.argmax(np.isfinite(stamps))] if len(stamps) else 0
     # The seconds since 1970 of the years 2001 to 2039, or a spreadsheet's days since 1900.
-    since_1970 = (unit for unit in _UNITS if 1e9 < first / TICKS_PER_SECOND[unit] < 2.2e9)
+    since_1970 = (u for u in ("ns", "us", "ms", "s") if 1e9 < first / TICKS_PER_SECOND[u] < 2.2e9)
     return next(since_1970, "d" if 36_000 < first < 60_000 and 0 < _step(stamps) < 1.9e-5 else None)

@@ -57,8 +57,10 @@ def _tdms(path: Path) -> dict[str, Any]:
     for channel in channels:
         values, step = channel[:], channel.properties.get("wf_increment", 1)
         start = channel.properties.get("wf_start_offset", 0.0)
-        if channel.path in began:
-            start += (began[channel.path] - min(began.values())) / np.timedelta64(1, "s")
+        if began:  # as a time of day, so that it can be joined with another file's
+            first = min(began.values())
+            since = began.get(channel.path, first) - first.astype("datetime64[D]")
+            start += since / np.timedelta64(1, "s")
         # LabVIEW writes a step of 1 for values that have no clock.
         found.setdefault(channel.group_name, {})[channel.name] = (
             Waveform(values, start, step) if 0 < step != 1 else values
@@ -75,6 +77,7 @@ def _c3d(path: Path) -> dict[str, Any]:
     if len(points) < reader.frame_count:
         raise InputError(f"{path}: ends after {len(points)} of its {reader.frame_count} frames")
     found: dict[str, Any] = {}
+    start = (int(reader.first_frame) - 1) / float(reader.point_rate)  # a cropped trial's is not 0
     markers = np.array(points)  # (frames, markers, x y z and residual)
     markers[markers[..., 3] < 0] = np.nan  # no camera saw it
     for name, marker in zip(
@@ -82,14 +85,14 @@ def _c3d(path: Path) -> dict[str, Any]:
     ):
         axes = zip("xyz", marker, strict=False)
         found[name.strip()] = {
-            axis: Waveform(each, 0, 1 / float(reader.point_rate)) for axis, each in axes
+            axis: Waveform(each, start, 1 / float(reader.point_rate)) for axis, each in axes
         }
     for name, values in zip(
         reader.analog_labels if reader.analog_used else (), np.hstack(analog), strict=False
     ):
         name = name.strip()
         found[f"{name}.{len(found)}" if name in found else name] = Waveform(
-            values, 0, 1 / float(reader.analog_rate)
+            values, start, 1 / float(reader.analog_rate)
         )
     return found
 

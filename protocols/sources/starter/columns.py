@@ -26,7 +26,10 @@ _TIME = (
     r"\b(t\d?|tout|(date|sim)?time(stamp|us)?s?|stamp|\w*zeit|clock|x value"
     r"|sec(ond)?s?|millis|micros)\b"
 )
-_COUNTER = r"\b(date|sample|index|idx|frame|row|count|counter|seq|sequence|n(ano)?secs?|status)s?\b"
+_COUNTER = (
+    r"\b(date|sample|index|idx|frame|row|record|count|counter|seq|sequence|status"
+    r"|(n|nano|m|milli)sec(ond)?)s?\b"
+)
 _EPISODE = r"episode|trial|run"
 _LOAD = r"force|torque|moment|load|lift|drag|thrust|wrench|kraft|\b(tau|[fm][xyz]?|t[xyz])(\b|\d)"
 

@@ -86,7 +86,8 @@ def _paired(kinds: dict[str, Columns], folder: Path) -> dict[str, Columns]:
                 name.partition(episode) if order == 1 else name.rpartition(episode)
                 for name in firsts
             )
-            options.append([f"{glob.escape(a)}{{episode}}{glob.escape(b)}" for a, _, b in parts])
+            field = "*/" * episode.count("/") + "{episode}"
+            options.append([glob.escape(a) + field + glob.escape(b) for a, _, b in parts])
     patterns = max(options, key=lambda each: len(matches(each[0], folder)), default=list(firsts))
     return dict(zip(patterns, firsts.values(), strict=True))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +21,8 @@ def settings_rows(rows: Rows) -> int:
     opening = [[cell for cell in split(line, rows.delimiter) if cell] for line in lines[:8]]
     for index, own in enumerate(opening[:3] if len(opening) == 8 else []):
         short = all(len(own) < len(each) for each in opening[3:])
-        whole = all(map(str.isdigit, own)) and not all(map(str.isdigit, opening[3]))
-        if not (short or whole) or _outliers(lines[index], lines[3:], rows.delimiter) < 2 - short:
+        rounder = 2 * _decimals(own) < _decimals(opening[3])
+        if not (short or rounder) or _outliers(lines[index], lines[3:], rows.delimiter) < 2 - short:
             return index
         if not short:
             raise Unsettled(
@@ -33,14 +33,16 @@ def settings_rows(rows: Rows) -> int:
     return 0
 
 
+def _decimals(cells: list[str]) -> int:
+    return max((len(each) for cell in cells for each in re.findall(r"[.,](\d+)", cell)), default=0)
+
+
 def _outliers(line: str, others: list[str], delimiter: str) -> int:
     """How many of the line's numbers, zeros aside, lie far outside their column's range."""
     import pandas as pd
 
-    cells = [
-        [cell.replace(",", ".") for cell in split(each, delimiter)] for each in (line, *others)
-    ]
-    values = pd.DataFrame(cells).apply(pd.to_numeric, errors="coerce")
+    rows = ([cell.replace(",", ".") for cell in split(each, delimiter)] for each in (line, *others))
+    values = pd.DataFrame(zip_longest(*rows)).T.apply(pd.to_numeric, errors="coerce")
     own, low, high = values.iloc[0], values[1:].min(), values[1:].max()
     return int(((own != 0) & (np.maximum(low - own, own - high) > high - low)).sum())
 

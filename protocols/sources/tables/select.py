@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from ..description import Description
-from .cells import RawTable
+from .cells import RawTable, tidy
 from .names import EPISODE, ambiguous, depth, episode_in, find, words
 
 RUN = r"(?i)\b(?:run|trial|test|rep|episode|specimen|data set)[ _#-]*(\d+)\b"
+NANOSECONDS = r"(?i)(?<![a-z])n(?:ano)?(secs?)$"
 Found = dict[str, list[int]]  # the columns that each name means
 
 
@@ -31,6 +32,9 @@ def select(
     """The wanted columns that the table has, by run. A single run has the label ''."""
     found = {name: columns for name in wanted if (columns := find(name, table.headings))}
     clocks = list(dict.fromkeys(i for name in described.clocks for i in find(name, table.headings)))
+    # A date or the nanoseconds in a column of their own are part of the clock beside them.
+    partial = rf"{NANOSECONDS}|^dat(e|um)$"
+    clocks = [i for i in clocks if not re.search(partial, table.headings[i].name)] or clocks
     runs = _runs(table, found, clocks, described) if found else {}
     return {
         label: [
@@ -140,16 +144,22 @@ def _nearest(table: RawTable, column: int, clocks: list[int]) -> list[int]:
         if ordered[-1] == len(table.headings) - 1:  # each clock stands after its channels
             return [min(clock for clock in ordered if clock >= column)]
         return [max((clock for clock in ordered if clock <= column), default=ordered[0])]
-    own = table.headings[column]
+    own, length = table.headings[column], _length(table, column)
 
     def likeness(clock: int) -> tuple[bool, int, int]:
         other = table.headings[clock]
         names = (set(re.findall(r"[^\W\d]+", words(each.name))) for each in (own, other))
         return (
-            table.rows is not None or len(table.cells(clock)) == len(table.cells(column)),
+            abs(_length(table, clock) - length) <= (0 if table.rows is None else length / 10),
             len(list(takewhile(bool, map(eq, own.parts, other.parts)))),
             len(set.intersection(*names)),
         )
 
     scores = {clock: likeness(clock) for clock in clocks}
     return [clock for clock in clocks if scores[clock] == max(scores.values())]
+
+
+def _length(table: RawTable, column: int) -> int:
+    """In text, a short column is padded with blanks."""
+    cells = table.cells(column)
+    return len(cells if table.rows is None else tidy(cells).drop_null())

@@ -340,8 +340,10 @@ def test_lowering_follows_an_angle_through_its_wraps(tmp_path, period, low, keys
         assert_allclose(*samples(load(tmp_path, rate_hz=rate_hz, unwrap="x", **keys)).T)
 
 
-def test_a_square_wave_is_no_angle(tmp_path):
+@pytest.mark.parametrize("counts", [False, True])
+def test_a_square_wave_is_no_angle(tmp_path, counts):
     square = 3 * np.sign(wave(clock(200))) + 0.01 * RANDOM.normal(size=800)
+    square = np.clip(np.round(512 + 170 * square), 0, 1023) if counts else square
     x, f = samples(load(tmp_path, text(np.c_[square, 10 * square], clock(200)), rate_hz=50)).T
     assert_allclose(10 * x, f)
 
@@ -354,3 +356,85 @@ def test_lowering_ignores_a_quaternion_s_sign(tmp_path):
         for i, each in enumerate([q, q * np.sign(q[:, :1])])
     }
     assert len(load(tmp_path, files, kinematics=[*"abcd"], rate_hz=50).items) == 1
+
+
+def test_stamps_in_seconds_and_nanoseconds(tmp_path):
+    def topic(name, times):
+        return text(
+            np.c_[np.round(times % 1 * 1e9), wave(times)],
+            times // 1 + 1.7e9,
+            f"s.sec,s.nanosec,{name}",
+        )
+
+    files = {
+        "r_motion.csv": topic("x", 0.377 + clock(100)),
+        "r_force.csv": topic("f", 0.61 + clock(500)),
+    }
+    for time in ("s.sec", ["s.sec", "s.nanosec"]):
+        assert_allclose(*samples(load(tmp_path, files, files=PAIR, time=time))[30:].T, atol=2e-3)
+
+
+def test_a_date_in_its_own_column_is_part_of_the_clock(tmp_path):
+    stamps = [f"05/03/2024,14:00:{i / 10:04.1f}" for i in range(40)]
+    data = load(tmp_path, text(values(), stamps, "Date,Time,x,f"), time=["Date", "Time"])
+    assert data.info.rate_hz == 10
+    assert_array_equal(samples(data), values())
+
+
+def test_a_padded_column_follows_the_clock_of_its_length(tmp_path):
+    slow, fast = pd.Series(clock(100)), pd.Series(clock(500))
+    content = pd.DataFrame({"a": fast, "b": slow, "x": wave(slow), "f": wave(fast)}).to_csv(
+        index=False
+    )
+    data = load(tmp_path, content, time=["a", "b"])
+    assert len(samples(data)) == len(slow)
+    assert_allclose(*samples(data)[30:].T, atol=2e-3)
+    with pytest.raises(InputError, match="row 402: 1600 values of 'f' have no stamp in 'b'"):
+        load(tmp_path, time="b")
+
+
+@pytest.mark.parametrize(("bits", "unit", "step"), [(16, "ms", 10), (32, "us", 10_000)])
+def test_a_counter_that_overflows_starts_no_new_run(tmp_path, bits, unit, step):
+    data = load(tmp_path, text(values(), step * np.arange(-20, 20) % 2**bits), time_unit=unit)
+    assert (ids(data), data.items[0].cuts, data.info.rate_hz) == (["a"], (), 100)
+    assert_array_equal(samples(data), values())
+
+
+def test_a_clock_that_is_set_back_is_not_sorted_but_a_late_packet_is(tmp_path):
+    times = clock(100)
+    with pytest.raises(InputError, match=r"row 202.*earlier than the time before"):
+        load(tmp_path, text(values(400), times - 0.153 * (times >= 2)), rate_hz=100)
+    order = np.r_[:200, 216:232, 200:216, 232:400]
+    assert_array_equal(samples(load(tmp_path, text(values(400)[order], times[order]))), values(400))
+
+
+@pytest.mark.parametrize("period", [256, 4096, 36_000])
+def test_counts_wrap_at_their_own_period(tmp_path, period):
+    true = np.round(period * (0.3 + 0.8 * clock(200)))
+    content = text(np.c_[true % period, true], clock(200))
+    x, f = samples(load(tmp_path, content, rate_hz=50)).T
+    assert_allclose(x, f % period, atol=1e-6)
+    assert_allclose(*samples(load(tmp_path, unwrap="x")).T)
+
+
+def test_unwrapping_an_unknown_period_asks_for_it(tmp_path):
+    true = 5 * clock(200)
+    with pytest.raises(InputError, match=r"'x' jumps by about 1\.9.*`periods`"):
+        load(tmp_path, text(np.c_[true % 2, true], clock(200)), unwrap="x")
+    assert_allclose(*samples(load(tmp_path, unwrap="x", periods={"x": 2})).T)
+
+
+def test_paired_clocks_in_different_units_need_them_stated(tmp_path):
+    files = {
+        "r_motion.csv": one("x", clock(100)),
+        "r_force.csv": one("f", clock(1000), stamps=np.arange(4000)),
+    }
+    with pytest.raises(InputError, match=r"spans 3999 s.*time_unit"):
+        load(tmp_path, files, files=PAIR)
+    assert_allclose(*samples(load(tmp_path, files=PAIR, time_unit=["s", "ms"]))[30:].T, atol=2e-3)
+
+
+@pytest.mark.parametrize(("name", "seconds"), [("Time (min)", 60), ("Time [h]", 3600)])
+def test_a_heading_may_say_minutes_or_hours(tmp_path, name, seconds):
+    content = text(values(), np.arange(40) / 2 / seconds, f"{name},x,f")
+    assert load(tmp_path, content, time=name).info.rate_hz == 2

@@ -106,3 +106,10 @@ def test_impacts_load(tmp_path, rest, decay):
     assert_array_equal(
         read_recording(tmp_path / "3.csv", data.info, data.info.loads).samples, data.items[3].loads
     )
+
+
+def test_a_code_is_refused_though_it_lies_under_a_thousand_ranges_away(tmp_path):
+    marked = values(100) * [10, 1]
+    marked[5, 0] = -6999
+    with pytest.raises(InputError, match=r"row 7, column 'x': -6999 lies far"):
+        load(tmp_path, text(marked))

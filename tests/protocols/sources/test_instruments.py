@@ -229,21 +229,24 @@ def test_a_matlab_table_is_named(tmp_path):
         load(tmp_path, files="a.mat")
 
 
-def test_tdms_waveforms_bring_their_clocks(tmp_path):
+@pytest.mark.parametrize("second", ["a_1.tdms", "a_2.tdms"])
+def test_tdms_waveforms_bring_their_clocks(tmp_path, second):
     def channel(name, step, start):
-        began = np.datetime64("2024-01-01T00:00:00", "us") + np.timedelta64(start, "s")
+        began = np.datetime64("2024-01-01T23:59:59", "us") + np.timedelta64(start, "s")
         properties = {"wf_increment": step, "wf_start_time": began}
         return nptdms.ChannelObject("rig", name, start + np.arange(0, 3, step), properties)
 
-    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
-        writer.write_segment([channel("x", 0.01, 0), channel("f", 0.002, 1)])
-    data = load(tmp_path, files="*.tdms", time=None)
+    for name, each in [("a_1.tdms", channel("x", 0.01, 0)), (second, channel("f", 0.002, 1))]:
+        with nptdms.TdmsWriter(tmp_path / name, "a") as writer:
+            writer.write_segment([each])
+    data = load(tmp_path, files=sorted({"{episode}_1.tdms", "{episode}" + second[1:]}), time=None)
     assert (data.info.rate_hz, len(samples(data))) == (100, 200)
     assert_allclose(*samples(data)[30:].T, atol=1e-3)
 
 
 def test_c3d_markers_and_analog_channels(tmp_path):
     writer = c3d.Writer(point_rate=100, analog_rate=400)
+    writer.set_start_frame(51)
     frames = np.empty((90, 2), object)
     for frame in range(90):
         point = np.array([[frame, 2, 3, -1 if frame == 80 else 0, 0]], np.float32)
@@ -258,6 +261,10 @@ def test_c3d_markers_and_analog_channels(tmp_path):
     x, y, _, force = samples(data)[30:80].T
     assert_allclose(x, force, atol=0.05)
     assert_allclose(y, 2)
+    frames = np.arange(200.0)[:, None]
+    files = ["{episode}.c3d", "{episode}.csv"]
+    data = load(tmp_path, text(frames - 50, header="t,f"), files=files, kinematics="tip.x")
+    assert_allclose(*samples(data).T)
 
 
 @pytest.mark.parametrize(
@@ -283,6 +290,17 @@ def test_the_starter_pairs_files(tmp_path, names):
     data, _ = started(tmp_path)
     assert (ids(data), data.info.rate_hz) == (["run1", "run2"], 100)
     assert {c.name for c in data.info.channels} == {"mocap/x", "angle", "ft/x", "Fz"}
+
+
+def test_the_starter_pairs_topics_in_a_folder_for_each_run(tmp_path):
+    for seed, run in enumerate(("run1", "run2")):
+        (tmp_path / run).mkdir()
+        for index, (topic, name) in enumerate([("pose", "x"), ("wrench", "Fz")]):
+            content = text(values(40, seed)[:, [index]], header=f"time,{name}")
+            (tmp_path / run / f"robot-{topic}.csv").write_text(content)
+    data, _ = started(tmp_path)
+    assert ids(data) == ["run1/robot", "run2/robot"]
+    assert_array_equal(samples(data, 1), values(40, 1))
 
 
 def test_the_starter_proposes_tags_and_keeps_a_late_marker(tmp_path):
@@ -317,3 +335,10 @@ def test_episodes_from_a_function(tmp_path):
     }.items():
         with pytest.raises(InputError, match=message):
             load_data(f"{tmp_path}/loader.py:{name}")
+
+
+def test_settings_with_a_decimal_are_no_sample(tmp_path):
+    content = text(values(), header="t,x,f\n0,250.5,50000.0")
+    with pytest.raises(InputError, match=r"row 2.*looks like settings"):
+        load(tmp_path, content, time=None)
+    assert_array_equal(samples(load(tmp_path, time=None, data_row=3)), values())

@@ -200,7 +200,7 @@ def test_files_as_instruments_saved_them(tmp_path):
     labview = read("labview_3ch.lvm", kinematics="F", loads=["m_1", "m_2"])
     assert_array_equal(samples(labview)[0], [0.052530, 0.234571, 0.244440])
     assert labview.items[0].cuts == ()
-    with pytest.raises(InputError, match="'X_Value' has no values"):
+    with pytest.raises(InputError, match="have no stamp in 'X_Value'"):
         read("labview_3ch.lvm", kinematics="F", loads="m_1", time="X_Value")
     assert_array_equal(
         samples(read("semicolon_no_header.csv", columns=[*"txf"]))[0], [3.823, 7.646]
