@@ -44,7 +44,7 @@ class Dataset:
     def notes(self) -> tuple[str, ...]:
         short = [e.id for e in self.episodes.items if not count_windows(e, self.history + 1)]
         names = ", ".join(short[:5]) + (", …" if len(short) > 5 else "")
-        note = f"{len(short)} episodes are too short for a window and give none: {names}"
+        note = f"too short for a window, and left out ({len(short)}): {names}"
         return *self.episodes.notes, *[note] * bool(short)
 
     @property
@@ -90,7 +90,8 @@ class Dataset:
                         f"{self.info.name}: the {partition} episodes{where} are too short. A "
                         f"window needs {self.history + horizon} samples (history {self.history} + "
                         f"horizon {horizon}), and the longest unbroken stretch, in episode "
-                        f"'{episode}', has {samples}."
+                        f"'{episode}', has {samples}. Shorten the window, or leave out the "
+                        "short episodes."
                     )
 
     @cached_property

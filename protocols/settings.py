@@ -36,7 +36,7 @@ Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_
 Rate = Annotated[Weight, Field(gt=0)]
 Share = Annotated[Weight, Field(lt=1)]
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
-Tester = Annotated[str, Field(pattern=r"^(never|[0-9]{1,4})$")]
+TestFold = Annotated[str, Field(pattern=r"^(never|[0-9]{1,4})$")]
 
 
 class SplitSettings(Frozen):
@@ -93,8 +93,8 @@ class Tuned(Frozen):
     folds: Count
     models: tuple[dict[str, Section], ...] = ()  # each fold's own settings, by label
     recordings: Count
-    names: dict[Tester, str]  # of recordings
-    samples: dict[Tester, str]  # of episodes
+    names: dict[TestFold, str]  # of recordings
+    samples: dict[TestFold, str]  # of episodes
 
 
 class Protocol(Frozen):

@@ -12,7 +12,7 @@ from .groups import recording_of
 from .settings import Tuned
 
 # The one fold that may test each, or None.
-Testers = dict[str, int | None]
+TestFolds = dict[str, int | None]
 NEVER = "never"
 # So many digests of each kind fit in a protocol file. An episode left out is never tested.
 MAX_DIGESTS = 10_000
@@ -25,14 +25,14 @@ def remember(
     earlier: Tuned | None = None,
 ) -> Tuned:
     """`models` are each fold's settings, and `earlier` is what the protocol remembered before."""
-    testers: Testers = {id: None for each in splits for id in (*each.train, *each.validation)}
-    testers |= {id: fold for fold, split in enumerate(splits) for id in split.test}
-    used = [each for each in episodes.items if each.id in testers]
-    names: Testers = {}
+    folds: TestFolds = {id: None for each in splits for id in (*each.train, *each.validation)}
+    folds |= {id: fold for fold, split in enumerate(splits) for id in split.test}
+    used = [each for each in episodes.items if each.id in folds]
+    names: TestFolds = {}
     for each in used:
-        if names.setdefault(_name(each), testers[each.id]) != testers[each.id]:
+        if names.setdefault(_name(each), folds[each.id]) != folds[each.id]:
             names[_name(each)] = None
-    samples = {_samples(each): testers[each.id] for each in used}
+    samples = {_samples(each): folds[each.id] for each in used}
     recordings = len(names)
     if earlier:
         # A fold's number means nothing among another number of folds.
@@ -51,7 +51,7 @@ def remember(
     )
 
 
-def allowed_folds(tuned: Tuned | None, episodes: Episodes) -> Testers:
+def allowed_folds(tuned: Tuned | None, episodes: Episodes) -> TestFolds:
     """By id, for each episode that the tuning met or may have met."""
     known = _recognised(tuned, episodes) if tuned else {}
     if not tuned or not (known or tuned.data == episodes.info.name):
@@ -62,7 +62,7 @@ def allowed_folds(tuned: Tuned | None, episodes: Episodes) -> Testers:
     return known
 
 
-def _recognised(tuned: Tuned, episodes: Episodes) -> Testers:
+def _recognised(tuned: Tuned, episodes: Episodes) -> TestFolds:
     """An episode is known by its samples, or else by its name if this is the same data set."""
     names, samples = _unpacked(tuned.names), _unpacked(tuned.samples)
     by_samples = {e.id: samples[key] for e in episodes.items if (key := _samples(e)) in samples}
@@ -74,7 +74,7 @@ def _recognised(tuned: Tuned, episodes: Episodes) -> Testers:
     return {}
 
 
-def _whole(known: Testers, episodes: Episodes) -> set[str]:
+def _whole(known: TestFolds, episodes: Episodes) -> set[str]:
     """The recordings whose episodes are all known."""
     new = {recording_of(each) for each in episodes.items if each.id not in known}
     return {_name(each) for each in episodes.items if recording_of(each) not in new}
@@ -93,16 +93,16 @@ def _digest(content: bytes) -> str:
     return urlsafe_b64encode(hashlib.sha256(content).digest()[:6]).decode()
 
 
-def _packed(testers: Testers) -> dict[str, str]:
+def _packed(folds: TestFolds) -> dict[str, str]:
     packed: dict[str, list[str]] = {}
-    for key in sorted(testers, key=lambda key: (testers[key] is None, key))[:MAX_DIGESTS]:
-        packed.setdefault(NEVER if testers[key] is None else str(testers[key]), []).append(key)
-    return {tester: " ".join(keys) for tester, keys in sorted(packed.items())}
+    for key in sorted(folds, key=lambda key: (folds[key] is None, key))[:MAX_DIGESTS]:
+        packed.setdefault(NEVER if folds[key] is None else str(folds[key]), []).append(key)
+    return {fold: " ".join(keys) for fold, keys in sorted(packed.items())}
 
 
-def _unpacked(packed: Mapping[str, str]) -> Testers:
+def _unpacked(packed: Mapping[str, str]) -> TestFolds:
     return {
-        key: None if tester == NEVER else int(tester)
-        for tester, keys in packed.items()
+        key: None if fold == NEVER else int(fold)
+        for fold, keys in packed.items()
         for key in keys.split()
     }

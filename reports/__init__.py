@@ -1,9 +1,9 @@
 """Records → statistics → tables, figures and a page. Importing this loads no matplotlib."""
 
-from .files import write_tables
 from .frames import results_frame, score_frame
 from .full import write_report
 from .render import LatexOptions, to_csv, to_latex, to_markdown, to_text
+from .report_folder import write_tables
 from .selection import Selection, select
 from .table import Cell, Table
 from .tables.latency import latency_tables

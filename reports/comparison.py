@@ -1,4 +1,4 @@
-"""Pairs of models judged together, so that many comparisons do not make false findings."""
+"""Pairs of models tested together, so that many comparisons do not make false findings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ Outcome = Literal["better", "worse", "undecided", "untested"]
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """A pair, judged as one of a family of `tests`."""
+    """A pair, tested as one of a family of `tests`."""
 
     pair: Pair
     p_unadjusted: float | None
@@ -60,7 +60,7 @@ class Comparison:
         return self.pair.effect.seeds_needed(ALPHA / self.undecided_tests)
 
 
-def judge(pairs: Sequence[Pair], *, for_the_best: bool = False) -> list[Comparison]:
+def compare_pairs(pairs: Sequence[Pair], *, for_the_best: bool = False) -> list[Comparison]:
     """Test one table's pairs as a family."""
     effects = {pair: pair.effect for pair in pairs if pair.effect}
     p_values = stack(list(effects.values())).p_value()
@@ -97,12 +97,14 @@ def against_the_best(rows: Sequence[Row], metric: str) -> list[Comparison]:
     rankings = [ranking(rivals, metric) for rivals in by_horizon(rows).values()]
     pairs = [Pair(b, a, metric) for ranked in rankings for a, b in combinations(ranked, 2)]
     leaders = [ranked[0] for ranked in rankings if ranked]
-    return [each for each in judge(pairs, for_the_best=True) if each.pair.candidate in leaders]
+    return [
+        each for each in compare_pairs(pairs, for_the_best=True) if each.pair.candidate in leaders
+    ]
 
 
 def against_baseline(rows: Sequence[Row], label: str, metric: str) -> list[Comparison]:
     """One task's family: each model in rank order against the one with this label."""
-    return judge(
+    return compare_pairs(
         [
             Pair(baseline, other, metric)
             for rivals in by_horizon(rows).values()

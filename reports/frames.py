@@ -84,6 +84,8 @@ def _line(results: Results, plan: Plan, planned: Planned) -> dict[str, object] |
             "device": record.machine.device,
             "finished": record.finished.isoformat(),
         }
+        if not record.split.validation:  # a refit's loss is on its training episodes
+            line |= {"validation_loss": None, "still_improving": None}
         if record.metrics:
             table = ScoreTable({record.seed: [scored(run)]}, record.task.targets(plan.data))
             line["windows"] = record.metrics.windows

@@ -9,7 +9,10 @@ from typing import Any
 from ..protocols.record import Results
 from .captions import conditions, count, data_name, sentences, stem
 from .comparison import Comparison, against_baseline, against_the_best
-from .files import (
+from .frames import episode_frame
+from .render import LatexOptions
+from .render.csv import frame_to_csv
+from .report_folder import (
     FLOATS,
     Files,
     boards_of,
@@ -19,9 +22,6 @@ from .files import (
     table_files,
     write_main_files,
 )
-from .frames import episode_frame
-from .render import LatexOptions
-from .render.csv import frame_to_csv
 from .rows import Row, by_task
 from .selection import (
     DEFAULT,

@@ -152,22 +152,22 @@ def compare(
     """
     from json import dumps
 
-    from ...reports.matchup import match
     from ...reports.render import paragraph
+    from ...reports.two_models import compare_models
     from ...reports.verdicts import as_json, verdict
     from ..store import read_results
 
-    matchup = match(read_results(*out), baseline, candidate, filters.selection(metrics))
+    compared = compare_models(read_results(*out), baseline, candidate, filters.selection(metrics))
     if json:
-        print(dumps([as_json(each) for each in matchup.comparisons], indent=2))
-        _warn(matchup.unpaired)
+        print(dumps([as_json(each) for each in compared.comparisons], indent=2))
+        _warn(compared.unpaired)
     else:
-        verdicts = map(verdict, matchup.comparisons)
+        verdicts = map(verdict, compared.comparisons)
         texts = (
             f"{paragraph(f'{each.context}: {each.headline}')}\n{paragraph(each.evidence, '  ')}"
             for each in verdicts
         )
-        print(*texts, *map(paragraph, matchup.unpaired), sep="\n\n")
+        print(*texts, *map(paragraph, compared.unpaired), sep="\n\n")
 
 
 def _warn(lines: Iterable[str]) -> None:

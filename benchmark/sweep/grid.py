@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from statistics import geometric_mean, median_high
+from statistics import median_high, median_low
 
 from ...models.hyperparameters import defaults_of
 from ...protocols.dataset import Dataset
@@ -78,8 +78,9 @@ def refit_jobs(dataset: Dataset, jobs: Sequence[Job], results: Results) -> list[
         records = [run.record for run in runs if run]
         if len(records) < len(runs):
             continue
+        # A median is a value that some run chose, so it also suits whole numbers and zero.
         found = {
-            name: float(f"{geometric_mean(each.found[name] for each in records):.3g}")
+            name: median_low(each.found[name] for each in records if name in each.found)
             for name in records[0].found
         }
         first = row[0].spec

@@ -29,6 +29,11 @@ class Job:
     def planned(self) -> Planned:
         return Planned.of(self.spec, self.label, self.study)
 
+    @property
+    def shows_provisional_scores(self) -> bool:
+        gradual = self.spec.train.schedule == "auto" and not self.adapter.closed_form
+        return gradual and self.study == "benchmark"
+
     def __str__(self) -> str:
         spec = self.spec
         part = f" fold {spec.fold.index}" if spec.fold else "" if spec.split.test else " refit"

@@ -72,7 +72,8 @@ class Progress:
 
     def finished(self, job: Job, record: Record) -> None:
         self._account(job, 1.0)
-        score = f"validation loss {record.validation_loss:.4g}"
+        partition = "validation" if record.split.validation else "training"  # a refit has none
+        score = f"{partition} loss {record.validation_loss:.4g}"
         simulated = " (simulated)" if record.data.kind == "simulated" else ""
         self.ended(job, f"{score}{simulated}, trained in {duration(record.train_seconds)}")
 

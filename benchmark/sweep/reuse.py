@@ -12,7 +12,7 @@ from .progress import console
 
 
 @dataclass(eq=False)
-class Stock:
+class Reuse:
     """A run's identity leaves out how its data is named and read, but its forecasts depend on it.
 
     So after a description is corrected, a run is stored anew with the same weights. A plugin is
@@ -26,23 +26,23 @@ class Stock:
 
     @classmethod
     def of(cls, store: Store, jobs: Sequence[Job]) -> Self:
-        stock, seen = cls(store), set()
+        reuse, seen = cls(store), set()
         for job in jobs:
             if job.spec.name in seen:
                 continue
             seen.add(job.spec.name)
             try:
-                run = stock.usable(job)
+                run = reuse.usable(job)
             except NewerFormatError as error:
                 console.print(f"Skipped {job}: {error}.")
                 continue
             if not run:
-                stock.pending.append(job)
+                reuse.pending.append(job)
                 continue
-            stock.stored[job.spec.name] = run
+            reuse.stored[job.spec.name] = run
             if _reading(run.record.data) != _reading(job.spec.data):
-                stock.outdated.append(job)
-        return stock
+                reuse.outdated.append(job)
+        return reuse
 
     def usable(self, job: Job) -> Run | None:
         """The stored run, if its weights are what the job would train."""

@@ -16,7 +16,7 @@ from ..store import Finished
 from ..training import work
 from .jobs import Job
 from .progress import Progress
-from .reuse import Stock
+from .reuse import Reuse
 
 CHECKPOINT_SECONDS = 60.0
 
@@ -41,11 +41,11 @@ class Scheduler:
     def __init__(
         self,
         executor: Executor,
-        stock: Stock,
+        reuse: Reuse,
         progress: Progress,
         show: Callable[[Mapping[str, Run]], None],
     ) -> None:
-        self.executor, self.stock, self.store = executor, stock, stock.store
+        self.executor, self.reuse, self.store = executor, reuse, reuse.store
         self.progress, self.show = progress, show
         self.waiting: deque[Job] = deque()
         self.claimed: dict[int, Claimed] = {}  # by worker slot
@@ -81,7 +81,7 @@ class Scheduler:
             job = self.waiting.popleft()
             if not (lock := self.store.claim(job.spec.name)):
                 elsewhere.append(job)
-            elif self.stock.usable(job):
+            elif self.reuse.usable(job):
                 lock.release()
                 self.progress.ended(job, "finished by another process")
             else:
@@ -119,7 +119,7 @@ class Scheduler:
                 self.waiting.append(job)
                 self.progress.set_aside(job, share)
             case Finished() as finished:
-                self.stock.add(job, finished)
+                self.reuse.add(job, finished)
                 self.progress.finished(job, finished.record)
             case Failure() as failure:
                 self._save(run)  # the retry continues from here

@@ -22,7 +22,7 @@ from ..store import Store, read_results
 from .grid import grid_jobs
 from .jobs import Job
 from .progress import Progress, console, duration
-from .reuse import Stock
+from .reuse import Reuse
 from .schedule import Scheduler, estimate_seconds
 from .variants import Variant
 
@@ -93,30 +93,30 @@ class Sweep:
 
     def execute(self, jobs: Sequence[Job]) -> Results:
         """Train the jobs that the store lacks, bring its tables up to date, and return it all."""
-        stock = Stock.of(self.store, jobs)
-        executor = self.executor if stock.pending else None  # refuses a bad device before writing
+        reuse = Reuse.of(self.store, jobs)
+        executor = self.executor if reuse.pending else None  # refuses a bad device before writing
         for plan in self.plans(jobs):
             self.store.add_plan(plan)
-        reused = len(stock.stored)
-        stock.store_anew()
+        reused = len(reuse.stored)
+        reuse.store_anew()
         if not executor:
             console.print(f"Nothing to train: all runs are already stored ({reused}).")
-            return self._publish(stock, {})
-        workers = min(len(executor.slots), len(stock.pending))
+            return self._publish(reuse, {})
+        workers = min(len(executor.slots), len(reuse.pending))
         console.print(
-            f"Runs to train: {len(stock.pending)} (already stored: {reused}). Workers: {workers}."
+            f"Runs to train: {len(reuse.pending)} (already stored: {reused}). Workers: {workers}."
         )
-        costs = estimate_seconds(executor, stock.pending)
-        if any(job.spec.train.schedule == "auto" for job in costs):
+        costs = estimate_seconds(executor, reuse.pending)
+        if any(job.shows_provisional_scores for job in costs):
             console.print(self._outlook(costs))
         with Progress(costs, workers) as progress:
-            scheduler = Scheduler(executor, stock, progress, partial(self._show, stock, jobs))
+            scheduler = Scheduler(executor, reuse, progress, partial(self._show, reuse, jobs))
             try:
-                scheduler.execute(sorted(stock.pending, key=costs.__getitem__, reverse=True))
+                scheduler.execute(sorted(reuse.pending, key=costs.__getitem__, reverse=True))
             except KeyboardInterrupt:
-                self._publish(stock, scheduler.provisional)
+                self._publish(reuse, scheduler.provisional)
                 raise
-        return self._publish(stock, {})
+        return self._publish(reuse, {})
 
     def plans(self, jobs: Sequence[Job]) -> list[Plan]:
         """One for each data set that the jobs use."""
@@ -138,7 +138,7 @@ class Sweep:
 
     def preview(self, jobs: Sequence[Job]) -> str:
         """The runs and the time that they would take here. Nothing is written."""
-        pending = Stock.of(self.store, jobs).pending
+        pending = Reuse.of(self.store, jobs).pending
         costs = estimate_seconds(self.executor, pending) if pending else {}
         by_name = {job.spec.name: f"about {duration(cost)}" for job, cost in costs.items()}
         labels = {job.spec.name: job.label for job in jobs}
@@ -164,14 +164,14 @@ class Sweep:
         for note in dataset.notes:
             console.print(f"Note: {note}")
 
-    def _publish(self, stock: Stock, provisional: Mapping[str, Run]) -> Results:
-        results = read_results(self.store.folder, checked=stock.stored.values())
+    def _publish(self, reuse: Reuse, provisional: Mapping[str, Run]) -> Results:
+        results = read_results(self.store.folder, checked=reuse.stored.values())
         results = replace(results, runs={**provisional, **results.runs})
         write_tables(results, self.store.folder)
         return results
 
-    def _show(self, stock: Stock, jobs: Sequence[Job], provisional: Mapping[str, Run]) -> None:
-        console.print(self.tables(jobs, self._publish(stock, provisional)))
+    def _show(self, reuse: Reuse, jobs: Sequence[Job], provisional: Mapping[str, Run]) -> None:
+        console.print(self.tables(jobs, self._publish(reuse, provisional)))
 
     def _outlook(self, costs: Mapping[Job, float]) -> str:
         words = shlex.split(self.command)
@@ -180,9 +180,12 @@ class Sweep:
             for before, word in zip(["", *words], words, strict=False)
             if before != "--protocol" and not word.startswith("--protocol")
         ]
+        preview = [*kept, "--protocol", "quick"]
+        if self.protocol.name != "auto":  # a protocol file's other settings must stay
+            preview = [*words, "--set", "train.schedule=fixed", "train.max_steps=600"]
         return (
             f"This takes up to about {self._duration(costs)}, with provisional tables on the way. "
-            f"Stopping loses nothing. For a preview: {shlex.join([*kept, '--protocol', 'quick'])}"
+            f"Stopping loses nothing. For a preview: {shlex.join(preview)}"
         )
 
     def _duration(self, costs: Mapping[Job, float]) -> str:

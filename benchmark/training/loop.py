@@ -59,6 +59,8 @@ class Training:
         self.train_until(stop, deadline)
         # Before any pause, or every retry would continue from a checkpoint of NaNs.
         if not math.isfinite(loss := self.loss_sum.item()):
+            if self.settings.schedule == "auto":  # it carries on, from a step that no pause decides
+                self.train_until(stop)
             raise DivergedError(f"the training loss was {loss} by step {self.history.step}")
         if self.history.step == stop:
             self._validate()

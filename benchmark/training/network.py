@@ -27,7 +27,8 @@ class Network(Forecaster):
                 return self._fit(schedule)
             if table_due or perf_counter() > deadline:
                 provisional = (self._fit(schedule), weight_files(best)) if table_due else None
-                return Paused(schedule.save(), schedule.steps / schedule.most_steps, provisional)
+                share = min(1, schedule.steps / schedule.most_steps)
+                return Paused(schedule.save(), share, provisional)
 
     def begin(self, objective: Objective) -> Schedule:
         """The schedule before its first step."""

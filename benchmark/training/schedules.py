@@ -35,7 +35,7 @@ class Schedule(ABC):
     def __init__(self, training: Training) -> None:
         self.training = training
         self.state = State(rate=training.history.peak_rate)
-        self.parked: dict[str, bytes] = {}  # by rate, checkpoints of the trials that wait
+        self.paused: dict[str, bytes] = {}  # by rate, the checkpoints of the other trials
 
     @abstractmethod
     def advance(self, deadline: float) -> bool:
@@ -60,11 +60,11 @@ class Schedule(ABC):
 
     def save(self) -> bytes:
         state = self.state.model_dump_json().encode()
-        return checkpoint.save(self.training, {"state": state, **self.parked})
+        return checkpoint.save(self.training, {"state": state, **self.paused})
 
     def restore(self, saved: bytes) -> None:
-        self.parked = checkpoint.restore(self.training, saved)
-        self.state = State.model_validate_json(self.parked.pop("state"))
+        self.paused = checkpoint.restore(self.training, saved)
+        self.state = State.model_validate_json(self.paused.pop("state"))
 
 
 class Fixed(Schedule):
@@ -113,17 +113,19 @@ class Auto(Schedule):
                 validated = training.advance(limit, deadline)
                 return validated and self.steps == self.trial_steps[0] == training.history.step
             state.losses[rate] = training.history.best.validation_loss
-            self.parked[str(rate)] = checkpoint.save(training)
+            self.paused[str(rate)] = checkpoint.save(training)
         except DivergedError:
-            if state.queue == [rate] and not self.parked:
-                raise
+            if state.queue == [rate] and not self.paused:  # no other rate is left in this round
+                if rate == min(RATES):
+                    raise
+                state.queue.append(max(each for each in RATES if each < rate))
         state.search_steps += training.history.step
         state.search_seconds += training.history.seconds
         state.queue.pop(0)
         if not state.queue:
             self._end_round()
         following = state.rate or state.queue[0]
-        checkpoint.restore(training, self.parked.pop(str(following), self.untrained))
+        checkpoint.restore(training, self.paused.pop(str(following), self.untrained))
         training.history.peak_rate = following
         state.search_steps -= training.history.step
         state.search_seconds -= training.history.seconds
@@ -140,7 +142,7 @@ class Auto(Schedule):
         else:
             state.rate = min(rate for rate in losses if (1 - MARGIN) * losses[rate] <= losses[best])
             kept = [state.rate]
-        self.parked = {str(rate): self.parked[str(rate)] for rate in kept}
+        self.paused = {str(rate): self.paused[str(rate)] for rate in kept}
         state.rounds, state.losses = state.rounds + 1, {}
 
     def _converge(self, deadline: float) -> bool:

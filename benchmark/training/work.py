@@ -72,7 +72,7 @@ def advance(
                 return finish(job, loaded, files, outcome, *where)
             assert isinstance(outcome, Paused)
             provisional = None
-            if outcome.provisional and job.study == "benchmark":
+            if outcome.provisional and job.shows_provisional_scores:
                 fit, best = outcome.provisional
                 provisional = finish(job, loaded_back(best), {}, fit, *where, provisional=True)
             else:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from ..captions import budget, count, data_name, sentences
-from ..comparison import judge
+from ..comparison import compare_pairs
 from ..pair import Pair
 from ..rows import Row, by_horizon
 from ..stats.crossed import ALPHA
@@ -98,7 +98,7 @@ def _paired(pairs: Sequence[Pair]) -> Answer:
 
     Only failing gets many chances, so only it takes Holm's correction (intersection–union test).
     """
-    tests = judge(pairs)
+    tests = compare_pairs(pairs)
     worse = sum(each.outcome == "worse" for each in tests)
     better = sum(
         each.p_unadjusted < ALPHA and each.pair.reduction > 0 and not each.pair.catch_up
@@ -113,7 +113,7 @@ def _paired(pairs: Sequence[Pair]) -> Answer:
 
 def _close(pairs: Sequence[Pair]) -> Answer:
     (pair,), holds = pairs, None
-    if interval := judge(pairs)[0].interval:
+    if interval := compare_pairs(pairs)[0].interval:
         low, high = interval
         inside, outside = low > -CLOSE and high < CLOSE, high < -CLOSE or low > CLOSE
         holds = True if inside else False if outside else None
@@ -151,7 +151,7 @@ def _in_seeds(rule: Callable[[int, int], bool]) -> Callable[[Sequence[Pair]], An
 
 
 def reduction_text(pair: Pair) -> str:
-    interval = judge([pair])[0].interval
+    interval = compare_pairs([pair])[0].interval
     share = partial(number, spec=".2%") if abs(pair.reduction) < SMALL else percent
     return sentences(
         share(pair.reduction).text, span(*map(share, interval)).text if interval else ""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...protocols.record import Task
 from ..captions import conditions, subject
-from ..comparison import judge, ranking
+from ..comparison import compare_pairs, ranking
 from ..figures import Styles, charts, episodes
 from ..pair import Pair
 from ..rows import Row, by_horizon, by_task
@@ -29,7 +29,10 @@ def benchmark_section(findings: Findings, styles: Styles) -> Section:
     longest = ranking(horizons[max(horizons)], "mse")
     drawn = [charts.error_by_step(longest, "mse", styles)] if longest and max(horizons) > 1 else []
     if pairs := against_bcs(longest):
-        tables += [_longest_table(longest), comparison_table("longest-paired", judge(pairs))]
+        tables += [
+            _longest_table(longest),
+            comparison_table("longest-paired", compare_pairs(pairs)),
+        ]
         if principal := [p for label in (GRU, ASL) for p in pairs if p.baseline.label == label]:
             tables.append(seed_table("longest-seeds", principal))
             first = principal[0]
@@ -49,7 +52,7 @@ def seeds_section(findings: Findings, styles: Styles) -> Section:
     if pairs := against_bcs(rows):
         longest = max(pairs, key=lambda each: each.baseline.horizon)
         tables += [
-            comparison_table("seeds-paired", judge(pairs)),
+            comparison_table("seeds-paired", compare_pairs(pairs)),
             seed_table("seeds-each", pairs),
             episode_table("episodes-mse", [longest]),
             episode_table("episodes-mae", [replace(longest, metric="mae")]),
@@ -69,7 +72,7 @@ def ablation_section(findings: Findings, _: Styles) -> Section:
     rows = findings.rows("ablation")
     tables = [_errors("ablation", "Ablations", rows)]
     if pairs := against_bcs(rows):
-        tables.append(comparison_table("ablation-paired", judge(pairs)))
+        tables.append(comparison_table("ablation-paired", compare_pairs(pairs)))
     text = (
         "Unrestricted fusion joins the spectral features to the GRU state before one head. The "
         "unbounded residual has no bound, scale or gate. Multi-band has a bounded residual each "

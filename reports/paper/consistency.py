@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..captions import conditions, data_name, seeds_of, shortfall
-from ..comparison import judge
+from ..comparison import compare_pairs
 from ..figures import Styles
 from ..pair import Pair
 from ..rows import Row
@@ -107,7 +107,7 @@ def _principal_tables(forces: Forces, kinds: Mapping[str, Sequence[Row]]) -> lis
 def _paired(name: str, title: str, heading: str, pairs: Keyed) -> list[Table]:
     if not pairs:
         return []
-    table = comparison_table(name, judge([pair for _, pair in pairs]))
+    table = comparison_table(name, compare_pairs([pair for _, pair in pairs]))
     return [_keyed(table, title, heading, [key for key, _ in pairs])]
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..files import replace_report, table_files
 from ..render import escape_latex, escape_markdown, to_markdown
+from ..report_folder import replace_report, table_files
 from ..table import Table
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from ...protocols.record import Task
 from ..captions import count, listed, sentences
-from ..comparison import judge, ranking
+from ..comparison import compare_pairs, ranking
 from ..pair import Pair
 from ..rows import by_horizon, by_task
 from ..table import Table
@@ -61,7 +61,7 @@ def _against_gru(findings: Findings) -> str:
 
 def _ablations(findings: Findings) -> str:
     pairs = _learned_pairs(findings, against_bcs(findings.rows("ablation")))
-    if not (outcomes := [e.outcome for e in judge(pairs) if e.pair.baseline.label != GRU]):
+    if not (outcomes := [e.outcome for e in compare_pairs(pairs) if e.pair.baseline.label != GRU]):
         return ""
     return (
         f"Of {count(len(outcomes), 'ablation')}, tests find {outcomes.count('better') or 'none'} "

@@ -11,15 +11,15 @@ from .ranks import ranks
 RESAMPLES = 2000
 
 
-class Estimate(NamedTuple):
+class WithInterval(NamedTuple):
     value: Array  # (models,)
     interval: Array | None  # (2, models), and None with one contest
 
 
 class Standing(NamedTuple):
-    relative_error: Estimate  # the geometric mean, over the baseline's
-    win_rate: Estimate  # against the other models, a tie counting half
-    rank: Estimate
+    relative_error: WithInterval  # the geometric mean, over the baseline's
+    win_rate: WithInterval  # against the other models, a tie counting half
+    rank: WithInterval
 
 
 def standing(errors: Array, data_set: NDArray[np.int_], baseline: int) -> Standing:
@@ -38,9 +38,9 @@ def standing(errors: Array, data_set: NDArray[np.int_], baseline: int) -> Standi
 
     value, bounds = mean(logs - logs[baseline])
     return Standing(
-        Estimate(np.exp(value), None if bounds is None else np.exp(bounds)),
-        Estimate(*mean((len(errors) - places) / rivals)),
-        Estimate(*mean(places)),
+        WithInterval(np.exp(value), None if bounds is None else np.exp(bounds)),
+        WithInterval(*mean((len(errors) - places) / rivals)),
+        WithInterval(*mean(places)),
     )
 
 

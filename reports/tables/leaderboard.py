@@ -9,7 +9,7 @@ from ...protocols.record import Results
 from ..captions import count, data_name, listed, sentences, still_improving
 from ..rows import Row
 from ..selection import DEFAULT, Selection, baseline_among, each_data_set
-from ..stats.leaderboard import Estimate, standing
+from ..stats.leaderboard import WithInterval, standing
 from ..table import Cell, Table, format_for, number, span
 from ..verdicts import error_name
 from .accuracy import tested_metric
@@ -57,9 +57,9 @@ def _table(name: str, kind: str, rows: Sequence[Row], selection: Selection) -> T
     spec = format_for(relative.value.tolist(), selection.digits)
     columns = [
         ("Model", list(map(Cell, labels))),
-        *_estimate("Rel. error", relative, spec),
-        *_estimate("Win rate", wins, ".0%"),
-        *_estimate("Rank", rank, ".1f"),
+        *_columns("Rel. error", relative, spec),
+        *_columns("Win rate", wins, ".0%"),
+        *_columns("Rank", rank, ".1f"),
         ("Train [s]", [number(fmean(each) if each else None, ",.1f") for each in seconds]),
     ]
     if absent := bool(np.isnan(errors).any()):
@@ -104,9 +104,9 @@ def _usual_baseline(models: Sequence[Sequence[Row]], finished: Sequence[int]) ->
     return merits.index(max(merits))
 
 
-def _estimate(title: str, estimate: Estimate, spec: str) -> Iterator[tuple[str, list[Cell]]]:
+def _columns(title: str, figures: WithInterval, spec: str) -> Iterator[tuple[str, list[Cell]]]:
     """Its column, and that of its interval if it has one."""
-    yield title, [number(each, spec) for each in estimate.value.tolist()]
-    if estimate.interval is not None:
-        bounds = estimate.interval.T.tolist()
+    yield title, [number(each, spec) for each in figures.value.tolist()]
+    if figures.interval is not None:
+        bounds = figures.interval.T.tolist()
         yield "95% CI", [span(number(low, spec), number(high, spec)) for low, high in bounds]

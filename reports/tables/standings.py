@@ -44,9 +44,9 @@ def standings_table(rows: Sequence[Row], metric: str) -> Table:
         for place, row in enumerate(order, 1)
     ]
     caption = (
-        f"A contest is one horizon and seed, decided by {METRICS[metric].title}; there are "
-        f"{len(contests)}. Rank is the average over those that every model finished. Column n "
-        "counts the row's wins over model n. These are counts, not tests."
+        f"A contest is one horizon and seed, decided by {METRICS[metric].title} "
+        f"({len(contests)} in all). Rank is the average over those that every model finished. "
+        "Column n counts the row's wins over model n. These are counts, not tests."
     )
     return Table(
         f"{stem(rows[0].task)}-standings",

@@ -56,4 +56,6 @@ def _validation(row: Row) -> float:
 
 
 def _kind(run: Run) -> str:
-    return "scored" if run.record.metrics else "refit on all episodes, unscored"
+    if not run.record.metrics:
+        return "refit on all episodes, unscored"
+    return "scored; --refit trains one on all folds" if run.record.fold else "scored"

@@ -1,14 +1,17 @@
 """The `auto` protocol: the search for a rate, the stopping rule and provisional tables."""
 
 import math
+import shlex
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from flapbench.benchmark.executors import InProcess
 from flapbench.benchmark.sweep.progress import Progress
 from flapbench.benchmark.training.loop import DivergedError, Training
-from tests.support import ONE_CELL, outcomes, run_tiny
+from tests.support import ONE_CELL, outcomes, run_tiny, write_plugin
 
 AUTO = ["run", "--data", "rig.npz", "--workers", 0, "--device", "cpu", *ONE_CELL, "--folds", 3]
 AUTO += ["--models", "dlinear,mean", "--set", "history=24", "train.max_steps=96"]
@@ -65,6 +68,54 @@ def test_rates_that_diverge_early_or_late_are_left_behind(scripted):
 
     record = scripted(loss)
     assert (record.train.learning_rate, record.selected_step) == (3e-3, 96)
+
+
+def test_a_lower_rate_takes_over_if_both_finalists_diverge(scripted):
+    def loss(rate, step):
+        if rate > 2e-3 and step > 6:
+            raise DivergedError
+        return 1 / (step * rate)
+
+    record = scripted(loss)
+    assert (record.train.learning_rate, record.selected_step) == (1e-3, 96)
+
+
+def test_pausing_changes_nothing_after_a_divergence(tmp_path, monkeypatch):
+    diverge = "if self.training and torch.rand(()) < 0.03: out = out * torch.nan"
+    plugin = write_plugin(tmp_path / "mine.py", diverge)
+    settings = {"train.max_steps": 96, "train.validations": 8, "train.learning_rate": 0.01}
+    options = {"plugins": plugin, "protocol": "auto", "folds": 1}
+    (unpaused,) = run_tiny(tmp_path / "unpaused", "mine", settings, **options)
+    validated = {point.step for point in unpaused.details.curve}
+    assert not validated >= set(range(12, unpaused.record.steps + 1, 12))  # it did diverge
+    monkeypatch.setattr(InProcess, "slice_seconds", 0)
+    run_tiny(tmp_path / "paused", "mine", settings, **options)
+    assert outcomes(tmp_path / "paused") == outcomes(tmp_path / "unpaused")
+
+
+def test_the_preview_keeps_the_settings_of_a_protocol_file(bench, folder, monkeypatch):
+    Path("own.yaml").write_text("base: auto\nhistory: 24\nmodels: {small: {model: nlinear}}\n")
+    command = ["run", "--data", "rig.npz", "--protocol", "own.yaml", "--workers", "0", *ONE_CELL]
+    command += ["--folds", "1", "--seeds", "1", "--models", "small", "--set", "train.max_steps=2"]
+    monkeypatch.setattr(sys, "argv", ["bench", *command])
+    preview = bench(*command).err.partition("For a preview: bench ")[2].splitlines()[0]
+    assert "Protocol own: up to 600 steps" in bench(*shlex.split(preview)).out
+
+
+def test_closed_form_models_promise_no_provisional_tables(bench, folder):
+    result = bench(
+        "run",
+        "--data",
+        "rig.npz",
+        "--models",
+        "mean",
+        "--workers",
+        0,
+        *ONE_CELL,
+        "--set",
+        "history=24",
+    )
+    assert result.code == 0 and "provisional" not in result.err
 
 
 def test_it_is_the_default_and_shows_the_time_and_provisional_tables_first(bench, folder):

@@ -1,10 +1,11 @@
 """Cross-validation, refits and several data sets, from `run` to the stored runs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from flapbench.benchmark import load, run
-from tests.support import HERE, ONE_CELL, rig_arrays, run_tiny
+from tests.support import HERE, ONE_CELL, rig_arrays, run_tiny, write_plugin
 
 
 def test_every_episode_is_tested_once_on_one_common_scale(tmp_path):
@@ -50,9 +51,20 @@ def test_a_refit_trains_on_everything_with_what_the_folds_found(tmp_path):
         assert (len(refit.split.train), refit.parents) == (10, tuple(each.name for each in folds))
         used = refit.hyperparameters.get(setting, refit.train.learning_rate)
         found = [each.found[setting] for each in folds]
-        assert used == pytest.approx(np.exp(np.log(found).mean()), rel=0.01)
+        assert used == np.median(found)
         assert refit.steps == refit.selected_step == np.median([f.selected_step for f in folds])
     assert load(runs[-1].folder).predict(rig_arrays()["loads"][:2, :24]).shape == (2, 4, 2)
+
+
+def test_a_refit_takes_found_settings_that_are_zero_or_whole_and_claims_no_validation(folder):
+    plugin = write_plugin(folder / "mine.py")
+    source = plugin.read_text().replace("= 1.0)", "= 1.0, lag: int = 1, floor: float = 1.0)")
+    fit = "self.found = {'lag': 2 + int(train.inputs[0, 0] > 0), 'floor': 0.0}"
+    plugin.write_text(f"{source}\n    def fit(self, train, validation):\n        {fit}\n")
+    *folds, refit = run_tiny("out", "mine", plugins=plugin, folds=5, refit=True)
+    lags = [each.record.found["lag"] for each in folds]
+    assert refit.record.hyperparameters == {"gain": 1, "lag": np.median(lags), "floor": 0}
+    assert list(pd.read_csv("out/results.csv")["validation_loss"].isna()) == [False] * 5 + [True]
 
 
 def test_one_command_serves_several_data_sets(bench, folder):

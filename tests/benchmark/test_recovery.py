@@ -195,7 +195,7 @@ def one_worker():
 
 
 def ask_pid(executor):
-    return executor.submit(0, lambda data, seat: os.getpid())
+    return executor.submit(0, lambda data, slot: os.getpid())
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -215,7 +215,7 @@ def test_a_starting_worker_ignores_stop_signals_and_its_death_hangs_nothing(
 
 
 def test_a_worker_on_a_card_is_replaced_after_a_failure(one_worker):
-    """The control flow alone: nothing here touches a card."""
+    """The control flow alone: nothing here touches a GPU."""
     first = ask_pid(one_worker).result()
     one_worker.recover(0)
     assert ask_pid(one_worker).result() == first

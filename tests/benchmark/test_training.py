@@ -192,7 +192,7 @@ def test_a_longer_protocol_lowers_default_rates_and_leaves_chosen_ones():
 
 
 def test_a_weight_whose_storage_is_replaced_still_trains():
-    """As `flatten_parameters` does on a card, and `weight.data = ...` anywhere."""
+    """As `flatten_parameters` does on a GPU, and `weight.data = ...` anywhere."""
     model = torch.nn.Linear(2, 1)
     optimiser = AdamW(model, TrainSettings(max_steps=1))
     model.weight.data = torch.zeros(1, 2)

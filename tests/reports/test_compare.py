@@ -5,7 +5,7 @@ import pytest
 from flapbench.benchmark.cli import main
 from flapbench.protocols.record import InputError
 from flapbench.reports import Selection, main_tables
-from flapbench.reports.matchup import match
+from flapbench.reports.two_models import compare_models
 from flapbench.reports.verdicts import as_json
 
 from .factory import DATA, results_of, save, sweep
@@ -14,7 +14,7 @@ MSE = Selection(metrics=["mse"])
 
 
 def rows(results, first="gru", second="tcn", selection=MSE):
-    return [as_json(each) for each in match(results, first, second, selection).comparisons]
+    return [as_json(each) for each in compare_models(results, first, second, selection).comparisons]
 
 
 def test_reductions_agree_with_the_main_table():
@@ -52,9 +52,9 @@ def test_only_shared_seeds_and_test_windows_are_paired():
     rig = DATA.model_copy(update={"name": "rig", "fingerprint": "r", "kind": "recorded"})
     tcn = sweep(["TCN"], seeds=[2, 3, 4])
     sweeps = sweep(["GRU"], horizons=[1, 32]), tcn, sweep(["TCN"], data=rig)
-    matchup = match(results_of(*sweeps, failed=tcn[:1]), "gru", "tcn", MSE)
-    assert [each.pair.seeds for each in matchup.comparisons] == [[3]]
-    left = " ".join(matchup.unpaired)
+    compared = compare_models(results_of(*sweeps, failed=tcn[:1]), "gru", "tcn", MSE)
+    assert [each.pair.seeds for each in compared.comparisons] == [[3]]
+    left = " ".join(compared.unpaired)
     for part in ("GRU, inverse, H = 1", "seed 2 (failed), seed 4 (no partner)", "rig data"):
         assert part in left
     with pytest.raises(InputError, match="differ in data, split or history"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..protocols.record import InputError, Plan, Planned, Results, unknown
 from .captions import data_name, listed
-from .comparison import Comparison, judge
+from .comparison import Comparison, compare_pairs
 from .pair import Pair
 from .rows import Row
 from .scores import METRICS
@@ -22,12 +22,14 @@ from .selection import (
 
 
 @dataclass(frozen=True)
-class Matchup:
+class TwoModels:
     comparisons: list[Comparison]  # one family: by task, horizon and metric
     unpaired: list[str]
 
 
-def match(results: Results, baseline: str, candidate: str, selection: Selection) -> Matchup:
+def compare_models(
+    results: Results, baseline: str, candidate: str, selection: Selection
+) -> TwoModels:
     """Each name is a label, or LABEL@ and a protocol's name or a variant's or setup's id."""
     planned, plans = candidates(results, selection), plans_of(results, selection)
     latest = latest_plans(plans)
@@ -55,7 +57,7 @@ def match(results: Results, baseline: str, candidate: str, selection: Selection)
     if len(lacking) == len(pairs):
         raise InputError(lacking[pairs[0]])
     unpaired += [*dict.fromkeys(lacking.values()), *_elsewhere(sides, latest, shared[0][0].pairing)]
-    return Matchup(judge([each for each in pairs if each not in lacking]), unpaired)
+    return TwoModels(compare_pairs([each for each in pairs if each not in lacking]), unpaired)
 
 
 def _side(planned: Sequence[Planned], plans: Sequence[Plan], name: str) -> list[Planned]:
