@@ -7,7 +7,7 @@ forecast of each input channel; our targets are other channels, so a learned cha
 from torch import Tensor, nn
 
 from ..contract import ModelError, Shape
-from ..kernels.linear import Decomposition, Folding, folded_backward, folded_forecast
+from ..kernels.linear import Folding, TrendAndRemainder, folded_backward, folded_forecast
 from ..registry import register
 
 
@@ -34,4 +34,4 @@ class DLinear(nn.Module):
         return folded_backward(history, target, *self._folded())
 
     def _folded(self) -> tuple[Folding, *tuple[nn.Linear, ...]]:
-        return Decomposition(self.reach), self.trend, self.remainder, self.channels
+        return TrendAndRemainder(self.reach), self.trend, self.remainder, self.channels

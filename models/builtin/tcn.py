@@ -40,7 +40,9 @@ class TCN(nn.Module):
         self.shape = shape
         self.seen = min(shape.history, receptive_field(kernel, levels))
         inputs = [shape.inputs] + [width] * (levels - 1)
-        self.blocks = nn.Sequential(*(Block(each, width, kernel, dropout) for each in inputs))
+        self.blocks = nn.Sequential(
+            *(ResidualBlock(each, width, kernel, dropout) for each in inputs)
+        )
         self.head = nn.Linear(width, shape.horizon * shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
@@ -53,7 +55,7 @@ def receptive_field(kernel: int, levels: int) -> int:
     return 1 + 2 * (kernel - 1) * ((1 << levels) - 1)
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
     """From (batch, steps, inputs), newest first, to the `width` features of every second step."""
 
     def __init__(self, inputs: int, width: int, kernel: int, dropout: float) -> None:

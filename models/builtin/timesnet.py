@@ -44,7 +44,9 @@ class TimesNet(nn.Module):
         self.extend = nn.Linear(shape.history, steps)
         # The head reads only the horizon, so the last block computes nothing before it.
         starts = [0] * (blocks - 1) + [shape.history]
-        self.blocks = nn.ModuleList(Block(width, hidden, kernels, top, start) for start in starts)
+        self.blocks = nn.ModuleList(
+            TimesBlock(width, hidden, kernels, top, start) for start in starts
+        )
         self.norm = LayerNorm(width)
         self.head = Linear(width, shape.outputs)
 
@@ -60,7 +62,7 @@ class TimesNet(nn.Module):
         return forecast
 
 
-class Block(nn.Module):
+class TimesBlock(nn.Module):
     """From (batch, steps, width) to the same from step `start` on."""
 
     def __init__(self, width: int, hidden: int, kernels: int, top: int, start: int) -> None:

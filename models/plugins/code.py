@@ -7,12 +7,13 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from pickle import PicklingError
 
 import cloudpickle
 
@@ -42,7 +43,8 @@ class Code:
         """The same wherever the files lie and whatever their line endings."""
         sources = [self.files[name] for name in self.sources]
         if not sources:
-            return _digest([self.cls.__qualname__.encode(), cloudpickle.dumps(self.cls)])
+            with must_be_picklable(self.origin):
+                return _digest([self.cls.__qualname__.encode(), cloudpickle.dumps(self.cls)])
         settings = [name.encode() + b"\0" + self.files[name] for name in self.settings]
         # The parts stay apart, since format 1 stored only the first.
         parts = [self.cls.__qualname__.encode(), *sources], settings
@@ -112,6 +114,17 @@ def code_of(cls: type) -> Code | None:
         package,
         () if package else tuple(name for name in paths if _root(name, paths[name]) == root),
     )
+
+
+@contextmanager
+def must_be_picklable(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except (PicklingError, TypeError) as error:
+        raise ModelError(
+            f"the model from {origin} cannot be sent to a worker: {error}. Create such objects "
+            "inside the model, not at the top of its file."
+        ) from error
 
 
 def _digest(parts: Iterable[bytes]) -> str:

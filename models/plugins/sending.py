@@ -10,16 +10,14 @@ from contextlib import redirect_stdout
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from pickle import PicklingError
 from pkgutil import resolve_name
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-from ..contract import ModelError
 from ..registry import adapters
-from .code import Code
+from .code import Code, must_be_picklable
 from .package import Package, package_of, plain_name
 
 Files = tuple[tuple[str, bytes], ...]
@@ -33,13 +31,9 @@ def pickled(value: Any, code: Code | None) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        _Pickler(stream := io.BytesIO()).dump(value)
+        with must_be_picklable(code.origin if code else "flapbench"):
+            _Pickler(stream := io.BytesIO()).dump(value)
         return stream.getvalue()
-    except (PicklingError, TypeError) as error:
-        raise ModelError(
-            f"{code.origin if code else 'a model'} cannot be sent to a worker: {error}. Create "
-            "such objects inside the model, not at the top of its file."
-        ) from error
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)

@@ -13,26 +13,28 @@ from .clocks.stamps import clock_times, in_seconds
 from .marks import as_missing
 from .recording import Times, check_episodes, check_values, cut_at_missing
 from .request import Request
-from .tables.cells import Column, RawTable, numbers
+from .tables.cells import RawColumn, RawTable, numbers
 from .tables.names import find
-from .tables.select import NANOSECONDS, Choice
+from .tables.select import NANOSECONDS, ChosenColumn
 
 Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class NumericBlock:
     """Numbers in columns of one length, and the clock that they share."""
 
-    choices: list[Choice]
+    choices: list[ChosenColumn]
     values: Samples
-    column: Column  # the clock if there is one, to name a row in messages
+    column: RawColumn  # the clock if there is one, to name a row in messages
     times: Times | None
     clock: str | None = None  # as the description names it
     daily: bool = False  # whether `times` began at some midnight
 
 
-def read_blocks(table: RawTable, choices: list[Choice], request: Request) -> Iterator[Block]:
+def read_blocks(
+    table: RawTable, choices: list[ChosenColumn], request: Request
+) -> Iterator[NumericBlock]:
     described = request.described
     columns = {each.column: table.column(each.column, described.missing or ()) for each in choices}
     clocks = {each.clock: table.column(each.clock) for each in choices if each.clock is not None}
@@ -45,7 +47,7 @@ def read_blocks(table: RawTable, choices: list[Choice], request: Request) -> Ite
             numeric, numbers([*numeric.values()], described.decimal), strict=True
         )
     }
-    groups: dict[tuple[int | None, tuple[float, float] | None, int], list[Choice]] = {}
+    groups: dict[tuple[int | None, tuple[float, float] | None, int], list[ChosenColumn]] = {}
     for each in choices:
         own = parsed[each.column]
         if request.needs(each.channel) and not each.is_in(described.keep_outliers):
@@ -58,7 +60,7 @@ def read_blocks(table: RawTable, choices: list[Choice], request: Request) -> Ite
             times = (
                 implied[0] + implied[1] * np.arange(length, dtype=np.float64) if implied else None
             )
-            yield Block(group, values, columns[group[0].column], times, daily=bool(implied))
+            yield NumericBlock(group, values, columns[group[0].column], times, daily=bool(implied))
             continue
         column, times = clocks[clock], times_of_day[clock]
         if len(column.cells) != length:
@@ -73,10 +75,10 @@ def read_blocks(table: RawTable, choices: list[Choice], request: Request) -> Ite
             times = in_seconds(stamps, column, described.unit_of(name), described.rate_hz)
         _check_stamped(times, group, values, column)
         cut_at_missing(times[:, None], [column.name], str(table.path), column.rows)
-        yield Block(group, values, column, times, name, daily)
+        yield NumericBlock(group, values, column, times, name, daily)
 
 
-def _with_nanoseconds(stamps: Times, table: RawTable, clock: Column) -> Times:
+def _with_nanoseconds(stamps: Times, table: RawTable, clock: RawColumn) -> Times:
     """ROS writes a stamp as whole seconds, with the nanoseconds in the next column."""
     for index, each in enumerate(table.headings):
         if each.name != clock.name == re.sub(NANOSECONDS, r"\1", each.name):
@@ -84,7 +86,9 @@ def _with_nanoseconds(stamps: Times, table: RawTable, clock: Column) -> Times:
     return stamps
 
 
-def _check_stamped(times: Times, choices: list[Choice], values: Samples, clock: Column) -> None:
+def _check_stamped(
+    times: Times, choices: list[ChosenColumn], values: Samples, clock: RawColumn
+) -> None:
     """A few rows may lack their stamp. If many do, the channel follows some other clock."""
     filled = ~np.isnan(values[np.isnan(times)])
     for index in np.flatnonzero(filled.sum(axis=0) > max(8, len(times) / 10))[:1]:

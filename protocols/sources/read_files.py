@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError, unknown
 from .clocks.join import join, needs_filter, on_one_axis
-from .clocks.resample import Stream, resample
+from .clocks.resample import SampledChannels, resample
 from .description import Unsettled
 from .patterns import FileSet, kind_of, natural
 from .recording import Recording
@@ -19,7 +19,7 @@ from .streams import read_streams
 from .tables.cells import RawTable
 from .tables.names import EPISODE, MissingColumn, find, full_names
 from .tables.read import read_tables
-from .tables.select import RUN, Choice, select
+from .tables.select import RUN, ChosenColumn, select
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Loaded:
 
 def read_files(files: FileSet, request: Request) -> list[Loaded]:
     """Each run that the files hold."""
-    runs: dict[str, list[Stream]] = {}
+    runs: dict[str, list[SampledChannels]] = {}
     members: dict[str, list[str]] = {}
     holders: dict[str, RawTable] = {}
     tables = []
@@ -86,7 +86,7 @@ def read_files(files: FileSet, request: Request) -> list[Loaded]:
 
 def _chosen(
     files: FileSet, request: Request
-) -> Iterator[tuple[RawTable, Request, dict[str, list[Choice]]]]:
+) -> Iterator[tuple[RawTable, Request, dict[str, list[ChosenColumn]]]]:
     """Each table of the files, the request as it applies there, and the columns of each run."""
     for path, pattern in files.paths.items():
         own = replace(request, described=request.described.for_pattern(pattern))
@@ -119,7 +119,7 @@ def _chosen(
 
 
 def _on_one_clock(
-    streams: list[Stream], request: Request
+    streams: list[SampledChannels], request: Request
 ) -> tuple[Recording, list[str], float | None, list[str]]:
     """The recording, its channels, its `joined_hz`, and notes for the user."""
     described, timed = request.described, streams[0].rows is None
@@ -166,7 +166,7 @@ def _rounded(rate_hz: float) -> float:
     return float(f"{rate_hz:.2g}")
 
 
-def _overlap(streams: list[Stream], joined: Recording, rate_hz: float) -> list[str]:
+def _overlap(streams: list[SampledChannels], joined: Recording, rate_hz: float) -> list[str]:
     clocks = " and ".join(f"{s.names[0]} (about {_rounded(1 / s.step):g} Hz)" for s in streams)
     notes = [f"Joined the clocks of {clocks}. `bench data show --png FILE` draws how they line up."]
     if len(joined.samples) / rate_hz < min(np.ptp(each.times) for each in streams) / 2:

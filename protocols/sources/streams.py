@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from ..episodes import Channel
 from ..errors import InputError
-from .blocks import Block, Indices, labelled_rows, read_blocks
+from .blocks import Indices, NumericBlock, labelled_rows, read_blocks
 from .clocks.angles import unwrapped, wraps_at
 from .clocks.order import first_copies, runs_in_order
-from .clocks.resample import Stream
+from .clocks.resample import SampledChannels
 from .clocks.time import GAP_STEPS, Spacing, sample_step, sample_times
 from .description import TICKS_PER_SECOND, Description
 from .recording import Times, check_episodes, cut_at_missing
 from .request import Request
 from .tables.cells import RawTable
-from .tables.select import Choice
+from .tables.select import ChosenColumn
 from .tags import tag_samples
 
 
@@ -32,8 +32,8 @@ class _Run(NamedTuple):
 
 
 def read_streams(
-    table: RawTable, choices: list[Choice], request: Request, tags: Mapping[str, str]
-) -> Iterator[tuple[str, Stream]]:
+    table: RawTable, choices: list[ChosenColumn], request: Request, tags: Mapping[str, str]
+) -> Iterator[tuple[str, SampledChannels]]:
     """Each stream with the label of its run, which is '' if the columns hold only one."""
     described = request.described
     for block in read_blocks(table, choices, request):
@@ -50,7 +50,7 @@ def read_streams(
                     yield from ((name, each) for each in _shifted(stream, block, described, tags))
 
 
-def _runs(block: Block, rows: Indices, headers: Indices | None) -> list[_Run]:
+def _runs(block: NumericBlock, rows: Indices, headers: Indices | None) -> list[_Run]:
     """The runs of the clock among `rows`. `headers` counts the repeats of the header."""
     if block.times is None:  # a repeated header or another episode's rows may hide a pause
         counts = np.arange(len(rows))
@@ -70,7 +70,7 @@ def _runs(block: Block, rows: Indices, headers: Indices | None) -> list[_Run]:
     return [run.only(each) for each in runs_in_order(run.times, refuse)]
 
 
-def _sampled_together(block: Block, run: _Run) -> list[tuple[list[int], _Run]]:
+def _sampled_together(block: NumericBlock, run: _Run) -> list[tuple[list[int], _Run]]:
     """Groups of columns, each with its own rows if the table mixes several rates."""
     filled = ~np.isnan(block.values)[run.rows]
     if filled.all() or not filled.any(axis=0).all() or not _is_mixed(filled):
@@ -96,7 +96,9 @@ def _is_sparse(filled: NDArray[np.bool_]) -> bool:
     return bool(most <= 1.5 * median + 1)
 
 
-def _stream(block: Block, columns: list[int], run: _Run, request: Request, origin: str) -> Stream:
+def _stream(
+    block: NumericBlock, columns: list[int], run: _Run, request: Request, origin: str
+) -> SampledChannels:
     """Settle the time of every row, and only then leave out those with a missing value."""
     described, choices = request.described, [block.choices[index] for index in columns]
     rows, times, pieces = run
@@ -144,7 +146,9 @@ def _stream(block: Block, columns: list[int], run: _Run, request: Request, origi
                 )
         periods |= dict.fromkeys(own, 0)
     cuts = tuple((np.flatnonzero(breaks) + 1).tolist())
-    return Stream(origin, names, values, times, cuts, step, spacing, periods, daily=block.daily)
+    return SampledChannels(
+        origin, names, values, times, cuts, step, spacing, periods, daily=block.daily
+    )
 
 
 def _max_gap(
@@ -165,8 +169,8 @@ def _max_gap(
 
 
 def _shifted(
-    stream: Stream, block: Block, described: Description, tags: Mapping[str, str]
-) -> Iterator[Stream]:
+    stream: SampledChannels, block: NumericBlock, described: Description, tags: Mapping[str, str]
+) -> Iterator[SampledChannels]:
     """The stream with `offset_s` added, in parts if its channels have different offsets."""
     if not isinstance(offsets := described.offset_s, dict):
         yield stream

@@ -40,6 +40,9 @@ def leaderboards(rows: Sequence[Row], selection: Selection) -> list[Table]:
 
 
 def _table(name: str, kind: str, rows: Sequence[Row], selection: Selection) -> Table:
+    # It cannot enter a task without feedback, and its last places there would flatter the rest.
+    if not all(row.task.feedback for row in rows):
+        rows = [row for row in rows if row.planned[0].model != "persistence"]
     metric = tested_metric(rows, selection)
     models: dict[str, list[Row]] = {}
     for row in rows:

@@ -280,3 +280,10 @@ def test_check_finds_each_fault_and_says_how_to_fix_it(bench, folder, fault, che
     result = bench("check", "mine", "--plugin", write_plugin("mine.py", fault))
     assert result.code == 1
     assert "Fix: " in result.out.partition(f"FAILED  {check}")[2]
+
+
+def test_a_notebooks_model_that_cannot_be_sent_is_one_message(tmp_path):
+    source = "import threading\nLOCK = threading.Lock()\n" + LINEAR_PLUGIN.replace("# more", "LOCK")
+    exec(source, {"__name__": "notebook"})
+    with pytest.raises(ValueError, match="cannot be sent to a worker"):
+        run_tiny(tmp_path, "mine")

@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from flapbench.models import Shape
-from flapbench.models.builtin.tcn import TCN, Block
+from flapbench.models.builtin.tcn import TCN, ResidualBlock
 from flapbench.models.kernels.core import dropout
 
 
@@ -26,7 +26,10 @@ def test_the_forecast_depends_on_exactly_the_receptive_field():
 @pytest.mark.parametrize("inputs", [3, 19])
 def test_a_block_with_dropout_matches_autograd_under_the_same_masks(inputs):
     batch, steps, halved, width, rate = 5, 11, 6, 19, 0.3
-    block, x = Block(inputs, width, 3, rate), torch.randn(batch, steps, inputs, requires_grad=True)
+    block, x = (
+        ResidualBlock(inputs, width, 3, rate),
+        torch.randn(batch, steps, inputs, requires_grad=True),
+    )
     torch.manual_seed(1)
     fused = block(x)
     torch.manual_seed(1)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from flapbench.models import Shape, stock_torch
-from flapbench.models.builtin.timesnet import Block, TimesNet
+from flapbench.models.builtin.timesnet import TimesBlock, TimesNet
 from tests.plain import timesnet as plain
 
 
@@ -29,7 +29,7 @@ def output_and_gradients(block, forward, x, grad):
 )
 def test_a_block_matches_the_textbook_at_every_period(steps, start, kernels, strength):
     """At strength 9 one branch has all the weight, and the kernel leaves the others out."""
-    block, oracle = Block(9, 5, kernels, 2, start), plain.Block(9, 5, kernels, 2)
+    block, oracle = TimesBlock(9, 5, kernels, 2, start), plain.Block(9, 5, kernels, 2)
     block.load_state_dict(oracle.state_dict())
     x = strength * waves(torch.arange(1, steps // 2 + 1), steps, 9)
     x = (x + 0.3 * torch.randn_like(x)).requires_grad_()
@@ -49,7 +49,7 @@ def test_a_block_matches_the_textbook_at_every_period(steps, start, kernels, str
 
 @torch.no_grad()
 def test_tied_periods_are_settled_the_same_way_in_any_batch():
-    block = Block(16, 16, 3, 1, 0)
+    block = TimesBlock(16, 16, 3, 1, 0)
     x = sum(waves(torch.full((20,), frequency), 60, 16) for frequency in (4, 7, 11))
     assert torch.equal(block(x), torch.cat([block(window) for window in x.split(1)]))
 

@@ -149,6 +149,9 @@ def test_the_cache_survives_damage_and_being_unwritable(tmp_path, monkeypatch):
     path.write_bytes(whole[:100])
     assert result(tmp_path) == result(path / "inside a file") == 7
     assert path.read_bytes() == whole
+    monkeypatch.setattr(machine, "_CPU", "generic")
+    assert result(tmp_path) == 7
+    assert len([*tmp_path.iterdir()]) == 2  # another kind of CPU has an entry of its own
 
 
 def test_kernels_are_right_on_an_older_cpu_and_call_no_library():

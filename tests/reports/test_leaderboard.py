@@ -50,6 +50,12 @@ def test_each_data_set_has_the_same_weight_and_simulated_data_stays_apart():
     assert leaderboard_tables(results)[1].title == "Leaderboard: simulated data"
 
 
+def test_persistence_is_not_ranked_where_it_cannot_run():
+    held = make_run("persistence", task="inverse+feedback", data=rig("a"))
+    beside = make_run("GRU", task="inverse+feedback", data=rig("a"))
+    assert set(board(results_of([held, beside], runs_on(rig("b"), GRU=0.8)))) == {"GRU"}
+
+
 def test_a_failed_or_missing_run_ranks_last():
     first = runs_on(rig("a"), GRU=0.2, Ridge=0.4, mine=0.1)
     second = runs_on(rig("b"), GRU=0.8, Ridge=0.4)

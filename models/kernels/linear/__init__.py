@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from ..core.dispatch import fused_on_cpu
 from . import cpu
-from .foldings import Decomposition, Folding, LastSample
+from .foldings import Folding, LastSample, TrendAndRemainder
 
-__all__ = ["Decomposition", "Folding", "LastSample", "folded_backward", "folded_forecast"]
+__all__ = ["Folding", "LastSample", "TrendAndRemainder", "folded_backward", "folded_forecast"]
 
 
 def folded_forecast(history: Tensor, folding: Folding, *layers: nn.Linear) -> Tensor:

@@ -39,7 +39,7 @@ class LastSample:
 
 
 @dataclass(frozen=True)
-class Decomposition:
+class TrendAndRemainder:
     """`trend @ average(x) + remainder @ (x - average(x))`, averaging `reach` steps either way."""
 
     reach: int
@@ -78,4 +78,4 @@ class Decomposition:
             yield minimum(maximum(step + offset, 0), series.shape[0] - 1)
 
 
-Folding = LastSample | Decomposition
+Folding = LastSample | TrendAndRemainder

@@ -13,7 +13,7 @@ from ..core.matmul import add_outer, add_rows, matmul, product, transposed
 _CHUNK = 64  # rows
 
 
-class Convolution:
+class CausalConvolution:
     """Takes a Conv1d's weight and bias. Under weight normalisation, a gain follows them."""
 
     def __init__(self, parameters: tuple[Array, ...], stride: int) -> None:

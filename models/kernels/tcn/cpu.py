@@ -23,7 +23,7 @@ from ..core.compiler import (
 from ..core.dropout import Mask
 from ..core.memory import buffer, slots, tiles, zeros
 from . import reference
-from .convolution import Convolution
+from .convolution import CausalConvolution
 
 _TILE_ROWS = 256
 
@@ -78,7 +78,7 @@ def _forward(
     out: Series[Array],
 ) -> None:
     (batch, steps, _), (_, halved, width) = x.shape, out.shape
-    first, second, *shortcut = map(Convolution, _by_layer(parameters), (1, 2, 2))
+    first, second, *shortcut = map(CausalConvolution, _by_layer(parameters), (1, 2, 2))
     for windows, slot in tiles(part, tape[0].shape[1] // steps, batch, tape[0]):
         given, result = x[windows], out[windows]
         hidden = tape[0][slot].unflatten(windows.size, steps)
@@ -115,7 +115,7 @@ def _backward(
 ) -> None:
     """What ReLU and dropout let pass is just what is positive after them."""
     (batch, steps, _), halved, gradients = x.shape, d_out.shape[1], _by_layer(sums)
-    first, second, *shortcut = layers = [*map(Convolution, _by_layer(parameters), (1, 2, 2))]
+    first, second, *shortcut = layers = [*map(CausalConvolution, _by_layer(parameters), (1, 2, 2))]
     for layer in layers:
         layer.start_backward()
     for windows, slot in tiles(part, tape[0].shape[1] // steps, batch, tape[0]):

@@ -31,7 +31,7 @@ from ..core.functions import gelu
 from ..core.matmul import add_rows
 from ..core.memory import buffer, slots, tiles, zeros
 from . import reference
-from .folding import Fold, Folds, folds
+from .folding import FoldedTiles, Folds, folds
 from .periods import Choice, Fourier, choose, choose_backward, fourier
 from .reference import Convolution
 from .winograd import (
@@ -96,14 +96,14 @@ def _tiled(plan: Folds, channels: int) -> Any:
     return aligned(points, tiles | 1, channels)  # an odd length spreads over the cache's sets
 
 
-def _branches(plan: Folds, choice: Choice) -> Iterator[tuple[Any, Value, Fold]]:
+def _branches(plan: Folds, choice: Choice) -> Iterator[tuple[Any, Value, FoldedTiles]]:
     for rank in loop(*choice.shares.shape):
         share = choice.shares[rank]
         with when((share < _NEGLIGIBLE) ^ 1):  # a NaN must reach the output
             yield rank, share, plan.at(choice.frequencies[rank])
 
 
-def _cells(fold: Fold, *arrays: Array) -> list[Array]:
+def _cells(fold: FoldedTiles, *arrays: Array) -> list[Array]:
     """The rows that a fold uses, a tile to a row, so that each step has several vectors."""
     tiles, places = fold.hidden.shape
     return [each[1:].reshape(tiles, places * each.shape[1]) for each in arrays]

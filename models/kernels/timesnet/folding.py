@@ -11,7 +11,7 @@ from ..core.compiler import Index
 from .winograd import transforms
 
 
-class Fold(NamedTuple):
+class FoldedTiles(NamedTuple):
     """The four tables are (tile, place in the tile). Each holds rows from 1 on, or 0 for none."""
 
     by_column: Any  # 1 if the lines are the grid's columns, 0 if its rows
@@ -23,7 +23,7 @@ class Fold(NamedTuple):
 
 
 class Folds(NamedTuple):
-    """Every `Fold` in a few arrays, which a kernel can take."""
+    """Every `FoldedTiles` in a few arrays, which a kernel can take."""
 
     entries: Any  # by frequency less one: the period's index, by_column, line, the tables' lengths
     inputs: Any  # by period, each padded to the longest
@@ -31,10 +31,10 @@ class Folds(NamedTuple):
     active: Any
     outputs: Any
 
-    def at(self, frequency: Index) -> Fold:
+    def at(self, frequency: Index) -> FoldedTiles:
         period, by_column, line, *lengths = (self.entries[frequency - 1, i] for i in range(7))
         tables = (each[period, :length] for each, length in zip(self[1:], lengths, strict=True))
-        return Fold(by_column, line, *tables)
+        return FoldedTiles(by_column, line, *tables)
 
 
 @cache
@@ -49,7 +49,7 @@ def folds(steps: int, size: int, start: int) -> Folds:
     return Folds(entries[which], *padded)
 
 
-def _fold(steps: int, period: int, reach: int, writes: int, start: int) -> Fold:
+def _fold(steps: int, period: int, reach: int, writes: int, start: int) -> FoldedTiles:
     # The last row is completed by cells beyond the series: zeros in, but like any other inside.
     grid = np.arange(steps + -steps % period).reshape(-1, period)
     rows, columns = np.divmod(np.arange(start, steps), period)
@@ -68,4 +68,4 @@ def _fold(steps: int, period: int, reach: int, writes: int, start: int) -> Fold:
     hidden = 1 + np.arange(hidden_lines * line * writes).reshape(hidden_lines, -1)[:, :length]
     outputs = np.maximum(lines[first:] - start, 0)
     tables = tiled(lines, reach), tiled(hidden, 0), tiled(hidden, reach), tiled(outputs, 0)
-    return Fold(int(by_column), line, *tables)
+    return FoldedTiles(int(by_column), line, *tables)

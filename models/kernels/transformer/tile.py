@@ -38,7 +38,7 @@ from .layers import (
 from .masks import Masks
 
 
-class Weights(NamedTuple):
+class LayerWeights(NamedTuple):
     """A layer's parameters, or their gradients."""
 
     qkv: Affine
@@ -49,7 +49,7 @@ class Weights(NamedTuple):
     norm2: Affine
 
     @classmethod
-    def of(cls, arrays: tuple[Array, ...]) -> "Weights":
+    def of(cls, arrays: tuple[Array, ...]) -> "LayerWeights":
         return cls(*map(Affine, arrays[::2], arrays[1::2]))
 
 
@@ -70,7 +70,7 @@ class Tape(NamedTuple):
         return cls(3 * width, heads * tokens, width, width, hidden, hidden, width, 2)
 
     @classmethod
-    def within(cls, memory: Array, tokens: int, heads: int, w: Weights) -> "Tape":
+    def within(cls, memory: Array, tokens: int, heads: int, w: LayerWeights) -> "Tape":
         """From (rows, LANES). Each tile is contiguous, as is each head's attention."""
         parts, start = [], 0
         for size in cls.features(tokens, heads, *w.contract.weight.shape):
@@ -95,7 +95,7 @@ def forward(
     memory: Batch[Array],
     outs: Batch[Array],
 ) -> None:
-    w, (_, tokens, width) = Weights.of(parameters), xs.shape
+    w, (_, tokens, width) = LayerWeights.of(parameters), xs.shape
     x, hidden = tile(tokens, width), w.expand.bias.shape[0]
     for sequences, slot in tiles(part, LANES, xs.shape[0], memory):
         t, own = Tape.within(memory[slot], tokens, heads, w), Span(sequences.start, LANES)
@@ -133,7 +133,7 @@ def backward(
     sums: Sum[tuple[Array, ...]],
     learning: Value,
 ) -> None:
-    w, d_w, (_, tokens, width) = Weights.of(parameters), Weights.of(sums), xs.shape
+    w, d_w, (_, tokens, width) = LayerWeights.of(parameters), LayerWeights.of(sums), xs.shape
     d, d_branch, other = (tile(tokens, width) for _ in range(3))
     d_hidden, d_qkv = tile(tokens, w.expand.bias.shape[0]), tile(tokens, 3 * width)
     for sequences, slot in tiles(part, LANES, xs.shape[0], memory):

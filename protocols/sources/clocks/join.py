@@ -12,14 +12,16 @@ from ...errors import InputError
 from ..description import Unsettled
 from ..recording import SAME_RATE, Recording
 from .angles import unwrapped
-from .resample import Stream, divides, from_pieces, lowpassed, ticks
+from .resample import SampledChannels, divides, from_pieces, lowpassed, ticks
 from .stamps import DAY
 
 MIN_FINE = 8  # ticks of the filter to a sample; from here on its delay no longer depends on them
 Span = tuple[float, float]
 
 
-def on_one_axis(streams: Sequence[Stream], rate_hz: float | None, together: bool) -> list[Stream]:
+def on_one_axis(
+    streams: Sequence[SampledChannels], rate_hz: float | None, together: bool
+) -> list[SampledChannels]:
     """Streams whose times can be compared, merged where they are the same.
 
     With `together`, every clock is taken to have started at the same moment.
@@ -37,7 +39,7 @@ def on_one_axis(streams: Sequence[Stream], rate_hz: float | None, together: bool
             replace(each, times=each.times * scale, step=each.step * scale)
             for each, scale in zip(streams, scales, strict=True)
         ]
-    merged: list[Stream] = []
+    merged: list[SampledChannels] = []
     for stream in streams:
         lag = stream.times[0] - merged[0].times[0] if merged else 0
         if together or any(each.daily for each in streams):
@@ -57,7 +59,7 @@ def on_one_axis(streams: Sequence[Stream], rate_hz: float | None, together: bool
     return merged
 
 
-def needs_filter(streams: Sequence[Stream], rate_hz: float) -> bool:
+def needs_filter(streams: Sequence[SampledChannels], rate_hz: float) -> bool:
     """False if all streams have the rate already, and their stamps fall on the same ticks."""
     start = max(each.times[0] for each in streams)
     for each in streams:
@@ -69,7 +71,7 @@ def needs_filter(streams: Sequence[Stream], rate_hz: float) -> bool:
 
 
 def join(
-    streams: Sequence[Stream], rate_hz: float, slowest: float | None, start: float
+    streams: Sequence[SampledChannels], rate_hz: float, slowest: float | None, start: float
 ) -> Recording:
     """The streams' channels side by side at `rate_hz`, from `start` on.
 
@@ -95,7 +97,11 @@ def join(
 
 
 def _pieces(
-    stream: Stream, starts: list[float], counts: list[int], rate_hz: float, slowest: float | None
+    stream: SampledChannels,
+    starts: list[float],
+    counts: list[int],
+    rate_hz: float,
+    slowest: float | None,
 ) -> list[Samples]:
     """The stream's samples for `counts` ticks from each of `starts`."""
     ratio, edges = stream.ratio(rate_hz), np.array([0, *stream.cuts, len(stream.times)])
@@ -131,7 +137,7 @@ def _pieces(
     return pieces
 
 
-def _spans(stream: Stream) -> list[Span]:
+def _spans(stream: SampledChannels) -> list[Span]:
     return [(each[0], each[-1]) for each in np.split(stream.times, stream.cuts)]
 
 

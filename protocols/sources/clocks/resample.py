@@ -19,7 +19,7 @@ MIN_RATIO, MAX_RATIO = 1 / 20, 10_000  # of the recorded rate to the one asked f
 
 
 @dataclass(frozen=True, eq=False)
-class Stream:
+class SampledChannels:
     """Channels that were sampled together, about `step` seconds apart."""
 
     origin: str
@@ -46,7 +46,7 @@ class Stream:
         return ratio
 
 
-def resample(stream: Stream, rate_hz: float) -> Recording:
+def resample(stream: SampledChannels, rate_hz: float) -> Recording:
     """Bring each unbroken stretch to `rate_hz` by itself."""
     ratio = stream.ratio(rate_hz)
     times = np.split(stream.times, stream.cuts)

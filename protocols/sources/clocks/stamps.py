@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ..description import TICKS_PER_SECOND, Unsettled
 from ..recording import Times
-from ..tables.cells import Cells, Column, floats, is_text, matches, tidy
+from ..tables.cells import Cells, RawColumn, floats, is_text, matches, tidy
 
 DAY = 86_400
 _CLOCK = (
@@ -37,7 +37,7 @@ _UNITS = {
 }
 
 
-def clock_times(column: Column) -> Times | None:
+def clock_times(column: RawColumn) -> Times | None:
     """Seconds since the first day began in UTC, or None if the column holds plain numbers."""
     cells = column.cells
     if pa.types.is_duration(cells.type):
@@ -93,7 +93,9 @@ def clock_times(column: Column) -> Times | None:
     return times
 
 
-def in_seconds(stamps: Times, column: Column, stated: str | None, rate_hz: float | None) -> Times:
+def in_seconds(
+    stamps: Times, column: RawColumn, stated: str | None, rate_hz: float | None
+) -> Times:
     """Numbers in the `stated` unit, or else in the one that their heading or their size shows."""
     stamps = _past_overflows(stamps)
     shown, step = _shown_unit(column, stamps), _step(stamps)
@@ -125,7 +127,7 @@ def _past_overflows(stamps: Times) -> Times:
     return np.asarray(stamps + np.r_[0, (overflows * sizes).sum(axis=0).cumsum()])
 
 
-def likely_unit(column: Column, stamps: Times) -> str:
+def likely_unit(column: RawColumn, stamps: Times) -> str:
     """The unit that the column shows, or else the one that gives a rig's usual rate."""
     limits = {"s": 0.999, "ms": 500, "us": 500_000, "ns": np.inf}
     return _shown_unit(column, stamps) or next(u for u in limits if _step(stamps) < limits[u])
@@ -137,7 +139,7 @@ def _step(stamps: Times) -> float:
     return float(abs(np.median(known[span:] - known[:-span]))) / span if len(known) > 1 else 0
 
 
-def _shown_unit(column: Column, stamps: Times) -> str | None:
+def _shown_unit(column: RawColumn, stamps: Times) -> str | None:
     for unit, spellings in _UNITS.items():
         if any(re.search(rf"(?i)(^|[\W_])({spellings})\W*$", part) for part in column.parts):
             return unit

@@ -12,7 +12,7 @@ from ...schema import validate
 from ..description import TICKS_PER_SECOND, Description, Unsettled
 from ..patterns import kind_of
 from ..user_data import from_description
-from .columns import Columns, is_load
+from .columns import ProposedColumns, is_load
 from .files import propose_files
 
 _COMMENTS = {
@@ -70,7 +70,7 @@ def starter(path: Path) -> str:
     )
 
 
-def _roles(kinds: dict[str, Columns], path: Path) -> dict[str, Any]:
+def _roles(kinds: dict[str, ProposedColumns], path: Path) -> dict[str, Any]:
     """The keys that say what each column is."""
     every = [name for kind in kinds.values() for name in kind.channels]
     # A name that two paired files share takes the file's own word in front.

@@ -14,7 +14,7 @@ from ...files import reading
 from ..clocks.stamps import clock_times, likely_unit
 from ..description import Description
 from ..recording import Times
-from ..tables.cells import Column, RawTable, numbers, tidy
+from ..tables.cells import RawColumn, RawTable, numbers, tidy
 from ..tables.delimited import lines_of, read_table, section_starts
 from ..tables.header import guess_layout, split
 from ..tables.names import EPISODE, Heading, full_names, heading, words
@@ -35,7 +35,7 @@ _LOAD = r"force|torque|moment|load|lift|drag|thrust|wrench|kraft|\b(tau|[fm][xyz
 
 
 @dataclass
-class Columns:
+class ProposedColumns:
     channels: list[str] = field(default_factory=list)
     clocks: dict[str, str] = field(default_factory=dict)  # each with its unit
     ends: list[float] = field(default_factory=list)  # each clock's last stamp
@@ -54,8 +54,8 @@ def is_load(name: str) -> bool:
     return bool(re.search(_LOAD, words(name)))
 
 
-def guess_columns(path: Path) -> Columns:
-    found = Columns()
+def guess_columns(path: Path) -> ProposedColumns:
+    found = ProposedColumns()
     with reading(path, "a table"):
         tables = [table] if (table := named_table(path)) else list(_text_tables(path, found))
         for table in tables:
@@ -76,7 +76,7 @@ def _can_join(section: RawTable, first: RawTable, timed: bool) -> bool:
     return short > 3 and long % short == 0
 
 
-def _text_tables(path: Path, found: Columns) -> Iterator[RawTable]:
+def _text_tables(path: Path, found: ProposedColumns) -> Iterator[RawTable]:
     """Each section that has a header of its own; a table without one only if it comes first."""
     plain = Description.model_construct(files=(), kinematics=(), loads=())
     seen: list[set[str]] = []
@@ -114,7 +114,7 @@ def _distinct(headings: list[Heading]) -> bool:
     return all(count == 1 or count in clocks for count in counts.values())
 
 
-def _sort_columns(table: RawTable, found: Columns) -> None:
+def _sort_columns(table: RawTable, found: ProposedColumns) -> None:
     shapes = set()
     for index, name in enumerate(_names(table.headings)):
         if not name or name in (*found.channels, *found.unused):
@@ -181,7 +181,7 @@ def _names(headings: list[Heading]) -> list[str]:
     ]
 
 
-def _values(column: Column) -> Times | None:
+def _values(column: RawColumn) -> Times | None:
     """The column's numbers or clock times; None if it holds words."""
     for decimal in (".", ","):
         try:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..patterns import is_recording, matches, natural
-from .columns import Columns, guess_columns
+from .columns import ProposedColumns, guess_columns
 
 _NOT_DATA = ("", ".md", ".pdf", ".png", ".jpg", ".py", ".m", ".json", ".license", ".tdms_index")
 _LOOKED_AT = 12  # files from each end of the folder
 
 
-def propose_files(path: Path) -> tuple[dict[str, Columns], list[str]]:
+def propose_files(path: Path) -> tuple[dict[str, ProposedColumns], list[str]]:
     """The columns of each pattern's files, and remarks for the user."""
     if not path.is_dir():
         return {path.name: guess_columns(path)}, []
@@ -23,7 +23,7 @@ def propose_files(path: Path) -> tuple[dict[str, Columns], list[str]]:
             f for f in path.glob(depth) if is_recording(f) and f.suffix.lower() not in _NOT_DATA
         ]
         names = sorted((each.relative_to(path).as_posix() for each in files), key=natural)
-        kinds: dict[str, Columns] = {}
+        kinds: dict[str, ProposedColumns] = {}
         for name in dict.fromkeys([*names[:_LOOKED_AT], *names[-_LOOKED_AT:]]):
             with suppress(InputError):
                 found = guess_columns(path / name)
@@ -60,9 +60,9 @@ def propose_files(path: Path) -> tuple[dict[str, Columns], list[str]]:
     return {depth + suffix: first}, [remark] if 2 * count > len(own) else []
 
 
-def _paired(kinds: dict[str, Columns], folder: Path) -> dict[str, Columns]:
+def _paired(kinds: dict[str, ProposedColumns], folder: Path) -> dict[str, ProposedColumns]:
     """Patterns for files with different columns whose names begin or end alike."""
-    firsts: dict[str, Columns] = {}
+    firsts: dict[str, ProposedColumns] = {}
     for name, kind in kinds.items():
         own = set(kind.channels)
         alike = (own <= set(k.channels) or own >= set(k.channels) for k in firsts.values())

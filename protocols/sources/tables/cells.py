@@ -32,7 +32,7 @@ NUMBER_START = r"^\W{0,3}\d(?:$|[^/]|/\d)"  # 1/s is a unit
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class RawColumn:
     """A column's cells, and the number that each row has in the file."""
 
     path: Path
@@ -63,15 +63,15 @@ class RawTable:
     clocks: dict[int, tuple[float, float]] = field(default_factory=dict)  # start and step, s
     hint: str = ""  # what to add to the message for a missing column
 
-    def column(self, index: int, missing: Sequence[str] = ()) -> Column:
+    def column(self, index: int, missing: Sequence[str] = ()) -> RawColumn:
         cells = self.cells(index)
         if missing and is_text(cells):
             cells = pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
         rows = np.arange(len(cells)) + 1 if self.rows is None else self.rows
-        return Column(self.path, *self.headings[index], cells, rows)
+        return RawColumn(self.path, *self.headings[index], cells, rows)
 
 
-def numbers(columns: list[Column], decimal: str | None) -> list[Times]:
+def numbers(columns: list[RawColumn], decimal: str | None) -> list[Times]:
     """Each column as float64, with NaN where a value is missing."""
     parsed, texts = {}, {}
     for column in columns:
@@ -111,7 +111,7 @@ def is_word(cells: Cells) -> NDArray[np.bool_]:
 
 
 def _decimal_mark(
-    texts: dict[Column, Cells], fits: dict[str, dict[Column, NDArray[np.bool_]]]
+    texts: dict[RawColumn, Cells], fits: dict[str, dict[RawColumn, NDArray[np.bool_]]]
 ) -> str:
     point, comma = (sum(int(each.sum()) for each in fits[mark].values()) for mark in ".,")
     if point == comma:

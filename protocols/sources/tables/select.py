@@ -16,7 +16,7 @@ NANOSECONDS = r"(?i)(?<![a-z])n(?:ano)?(secs?)$"
 Found = dict[str, list[int]]  # the columns that each name means
 
 
-class Choice(NamedTuple):
+class ChosenColumn(NamedTuple):
     wanted: str  # as the description names it
     channel: str  # the same, unless that name stands for several columns
     column: int
@@ -28,7 +28,7 @@ class Choice(NamedTuple):
 
 def select(
     table: RawTable, wanted: Sequence[str], described: Description
-) -> dict[str, list[Choice]]:
+) -> dict[str, list[ChosenColumn]]:
     """The wanted columns that the table has, by run. A single run has the label ''."""
     found = {name: columns for name in wanted if (columns := find(name, table.headings))}
     clocks = list(dict.fromkeys(i for name in described.clocks for i in find(name, table.headings)))
@@ -38,7 +38,9 @@ def select(
     runs = _runs(table, found, clocks, described) if found else {}
     return {
         label: [
-            Choice(name, channel, column, _clock(table, column, times, name in described.loads))
+            ChosenColumn(
+                name, channel, column, _clock(table, column, times, name in described.loads)
+            )
             for name, columns in own.items()
             for channel, column in _channels(table, name, columns).items()
         ]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from flapbench.protocols.errors import InputError
-from flapbench.protocols.sources.clocks.resample import Stream, resample
+from flapbench.protocols.sources.clocks.resample import SampledChannels, resample
 
 from .rig import load, samples, text, values
 
@@ -114,7 +114,7 @@ def test_jitter_does_not_change_a_lowered_recording(tmp_path):
 
 def resampled(times, signal, rate_hz, cuts=()):
     step = np.median(np.diff(times))
-    return resample(Stream("here", ["x"], signal[:, None], times, cuts, step), rate_hz)
+    return resample(SampledChannels("here", ["x"], signal[:, None], times, cuts, step), rate_hz)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
