@@ -8,12 +8,14 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from ...protocols.episodes import Channel, Episodes, Samples
+from ...protocols.episodes import Channel, DataInfo, Episodes, Samples
 from ...protocols.errors import InputError
+from ...protocols.record import Record
 from ...protocols.sources import Recording, read_recording
 from .inputs import Physical, require_context
 from .predictor import Predictor
 
+GROUPS = "kinematics", "loads", "context"
 SLOWEST_SHARE = 0.45  # of the slowest training file's rate: half, less a clock's error
 
 
@@ -27,11 +29,38 @@ def read_file(
     data = predictor.record.data
     for name in context or ():
         require_context(data, name)
-    recording = read_recording(path, data, channels, context)
+    try:
+        recording = read_recording(path, _described_for(path, data), channels, context)
+    except InputError as error:
+        raise InputError(f"{error}{_why_needed(str(error), channels, predictor.record)}") from None
     slowest = min(filter(None, [data.recorded_hz, data.rate_hz]), default=0)
     if (recording.recorded_hz or slowest) < SLOWEST_SHARE * slowest:
         predictor.guard.check_rate(recording.recorded_hz, slowest, str(path))
     return recording
+
+
+def _described_for(path: Path, data: DataInfo) -> DataInfo:
+    """What `bench invert` and `bench predict` print is plain CSV, whatever the rig's files are."""
+    clocks = np.ravel((data.description or {}).get("time") or []).tolist()
+    if not (clocks and path.is_file()):
+        return data
+    with path.open(errors="replace") as file:
+        header = file.readline(10_000).strip().casefold().split(",")
+    if header[0] != "time_s" or any(each.casefold() in header for each in clocks):
+        return data
+    groups = {g: [c.name for c in getattr(data, g) if not c.tag] for g in GROUPS}
+    plain = {"files": "*", "time": "time_s", **groups}
+    return data.model_copy(update={"description": plain, "joined_hz": None})
+
+
+def _why_needed(error: str, channels: Sequence[Channel], record: Record) -> str:
+    """If the column that a file lacks is not one of the task's plain inputs, what to do."""
+    for each in (each for each in channels if f"unknown column '{each.name}'" in error):
+        if each in record.data.context:
+            return f" If it is constant, give it with --context {each.name}=VALUE."
+        if record.task.feedback and each in record.task.targets(record.data):
+            return f" The task {record.task} also reads the targets' own history."
+    return ""
 
 
 def read_stretch(

@@ -1,6 +1,6 @@
 """From what a user passes to the arrays that a model takes, or one message about what is wrong."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from ...protocols.sources.tags import tag_samples
 from .guard import Guard
 
 Physical = NDArray[np.float64]
+Columns = dict[str, NDArray[Any]]
 Sizes = tuple[int | str, ...]  # of an array's leading axes; a name stands for any size
 
 
@@ -40,6 +41,8 @@ class Inputs:
         self.targets = record.task.targets(data)
         self.steps = record.task.steps(record.history, record.horizon)
         self.width, self.needs = len(record.task.inputs(data)), arguments_of(record)
+        # A text tag may be given as its text, or as its one-hot channels.
+        self.context_names = [*_context_names(data), *(c.name for c in data.context if c.value)]
 
     def windows(
         self, history: Any, future: Any = None, targets: Any = None, context: Any = None
@@ -49,8 +52,7 @@ class Inputs:
         given = self.numbers("history", history, ("n", past), self.inputs)
         if len(needs) == 1 and future is targets is context is None:
             return given
-        if targets is None and "targets" in needs and has_columns(history, self.targets):
-            targets = history
+        targets = self.targets_in(history) if targets is None else targets
         self.require(future=future, targets=targets)
         count, width = len(given), len(self.inputs)
         windows = np.zeros((count, self.steps, self.width))
@@ -61,24 +63,34 @@ class Inputs:
         if targets is not None:
             feedback = self.numbers("targets", targets, (count, past), self.targets)
             windows[:, :past, -len(self.targets) :] = feedback
-        if context is None and has_columns(history, channels := self.record.data.context):
-            parts = [(history, past), (future, self.record.horizon)][: 1 + ("future" in needs)]
-            read = [self.numbers("context", each, (count, n), channels) for each, n in parts]
-            context = np.concatenate(read, axis=1)
         if context is not None or "context" in needs:
-            found = self.context(context, (count, self.steps))
+            held = columns_of(history, self.context_names)
+            if future is not None:
+                held = {
+                    name: np.hstack([np.atleast_2d(held[name]), np.atleast_2d(ahead)])
+                    for name, ahead in columns_of(future, held).items()
+                }
+            found = self.context(context, (count, self.steps), held)
             windows[..., width : width + found.shape[-1]] = found
         return windows
 
-    def sequence(self, argument: str, values: Any, context: Any) -> NDArray[Any]:
-        """The inputs and the context along one unbroken stretch: (samples, channels)."""
+    def sequence(self, argument: str, values: Any, context: Any, beside: Any) -> NDArray[Any]:
+        """The inputs and the context along one unbroken stretch: (samples, channels).
+
+        The columns of `beside` give what `context` leaves out.
+        """
         given = self.numbers(argument, values, ("samples",), self.inputs)
-        if context is None and has_columns(values, self.record.data.context):
-            context = values
-        found = self.context(context, (len(given),))
+        found = self.context(context, (len(given),), columns_of(beside, self.context_names))
         return np.hstack(
             [given, np.broadcast_to(found, (len(given), found.shape[-1]))], dtype=float
         )
+
+    def targets_in(self, values: Any) -> Any:
+        """`values` itself, if the task has feedback and its columns include the targets."""
+        if "targets" not in self.needs:
+            return None
+        names = [each.name for each in self.targets]
+        return values if len(columns_of(values, names)) == len(names) else None
 
     def require(self, **given: Any) -> None:
         """Each of `future` and `targets` is to be given if and only if the task shows it."""
@@ -114,44 +126,51 @@ class Inputs:
             return array  # type: ignore[no-any-return]
         if len(sizes) < 2 and _fits((*array.shape, 1), wanted):  # a single channel needs no axis
             return self.numbers(argument, array[..., None], sizes, channels)
+        kind = "text" if array.dtype.kind in "SU" else array.dtype.name
         hint = f". For one window, pass {argument}[None]" if len(sizes) == 2 else ""
         raise InputError(
-            f"{_expected(argument, sizes, channels)}; got {array.dtype.name} {array.shape}"
+            f"{_expected(argument, sizes, channels)}; got {kind} {array.shape}"
             + hint * _fits((1, *array.shape), wanted)
         )
 
-    def context(self, given: Any, sizes: tuple[int, ...]) -> NDArray[Any]:
-        """An array that broadcasts to (*sizes, context). Constant along the axes that it lacks."""
+    def context(self, given: Any, sizes: tuple[int, ...], held: Columns) -> NDArray[Any]:
+        """An array that broadcasts to (*sizes, context). Constant along the axes that it lacks.
+
+        What is not `given` by name comes from the columns that the other arguments `held`.
+        """
         channels = self.record.data.context
         if not channels:
             if given is not None:
                 raise InputError(f"{self.record.label} was trained without context: leave it out.")
             return np.empty(0)
-        if given is None:
-            example = ", ".join(f"'{name}': …" for name in _context_names(self.record.data))
-            raise InputError(
-                f"{self.record.label} was trained with context. Pass `context={{{example}}}`."
-            )
-        if isinstance(given, Mapping | pd.Series) or column_labels(given):
-            for name in given if isinstance(given, Mapping) else ():
-                require_context(self.record.data, name)
-            columns = [self._context_column(each, given, sizes) for each in channels]
+        for name in given if isinstance(given, Mapping) else ():
+            require_context(self.record.data, name)
+        named = columns_of(given, self.context_names)
+        if named or given is None or isinstance(given, Mapping):
+            columns = [self._context_column(each, held | named, sizes) for each in channels]
             return np.stack(np.broadcast_arrays(*columns), axis=-1)
         axes = min(max(np.ndim(given) - 1, 0), len(sizes))
         array = self.numbers("context", given, sizes[:axes], channels)
         return array.reshape(*sizes[:axes], *[1] * (len(sizes) - axes), len(channels))
 
-    def _context_column(self, channel: Channel, given: Any, sizes: tuple[int, ...]) -> Physical:
-        if (name := channel.tag or channel.name) not in given:
-            raise InputError(f"the context needs a value for '{name}'")
-        values = np.asarray(given[name])
+    def _context_column(self, channel: Channel, given: Columns, sizes: tuple[int, ...]) -> Physical:
+        name = channel.tag if channel.tag and channel.tag in given else channel.name
+        if name not in given:
+            lacking = (each for each in _context_names(self.record.data) if each not in given)
+            example = ", ".join(f"'{each}': …" for each in lacking)
+            raise InputError(
+                f"{self.record.label} was trained with context. Pass `context={{{example}}}`."
+            )
+        values = given[name]
+        if (1, *values.shape) == sizes:  # the steps of a single window
+            values = values[None]
         if values.shape != sizes[: values.ndim]:
             shapes = " or ".join(str(sizes[: axes + 1]) for axes in range(len(sizes)))
             raise InputError(
                 f"context '{name}' takes one value, or an array of shape {shapes}; "
                 f"got {values.shape}"
             )
-        if channel.value is not None or values.dtype.kind not in "fiu":
+        if name != channel.name or values.dtype.kind not in "fiu":
             same = [each for each in self.record.data.context if name in (each.tag, each.name)]
             distinct, places = np.unique(values.astype(str), return_inverse=True)
             coded = np.vstack([tag_samples(same, {name: each}, 1, "context") for each in distinct])
@@ -160,7 +179,7 @@ class Inputs:
 
     def _converted(self, values: Any, axes: int, names: list[str]) -> NDArray[Any]:
         if isinstance(values, str | Path):
-            raise TypeError("for a file, use predict_file")
+            raise TypeError("files are read by predict_file and `bench invert`")
         if axes == 2 and isinstance(values, pd.DataFrame | Sequence):
             windows = [values] if isinstance(values, pd.DataFrame) else values
             return as_numbers([self._converted(each, 1, names) for each in windows])
@@ -188,10 +207,17 @@ def _context_names(data: DataInfo) -> list[str]:
     return list(dict.fromkeys(each.tag or each.name for each in data.context))
 
 
-def has_columns(frames: Any, channels: Sequence[Channel]) -> bool:
-    """Whether a data frame, or the first of several, has a column for each of some `channels`."""
-    first = frames[0] if isinstance(frames, list | tuple) and frames else frames
-    return bool(channels) and {each.name for each in channels} <= {*column_labels(first)}
+def columns_of(values: Any, names: Collection[str]) -> Columns:
+    """Those of `names` that a data frame, one of its rows, a mapping or each of a list holds."""
+    if not names or type(values) is np.ndarray:
+        return {}
+    if isinstance(values, list | tuple) and values and columns_of(values[0], names):
+        parts = [columns_of(each, names) for each in values]
+        shared = [name for name in names if all(name in part for part in parts)]
+        return {name: np.stack([part[name] for part in parts]) for name in shared}
+    if isinstance(values, Mapping | pd.Series) or column_labels(values):
+        return {name: np.asarray(values[name]) for name in names if name in values}
+    return {}
 
 
 def _named(values: Mapping[Any, Any], name: str) -> NDArray[Any]:

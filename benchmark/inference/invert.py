@@ -10,7 +10,7 @@ import numpy as np
 from ...protocols.errors import InputError, unknown
 from ...protocols.record import Record, Task
 from .free_run import Scaled, free_runs
-from .inputs import Inputs, Physical, has_columns
+from .inputs import Inputs, Physical
 from .predictor import Predictor
 from .spline_search import SplineSearch
 
@@ -65,9 +65,7 @@ def invert(
     if not len(given):
         raise InputError("`start` needs at least one sample: the motion before the desired loads")
     count, width = len(wanted), given.shape[1]
-    if context is None and has_columns(desired, record.data.context):
-        context = desired
-    ahead = inputs.sequence("desired", np.tile(given[-1], (count, 1)), context)
+    ahead = inputs.sequence("desired", np.tile(given[-1], (count, 1)), context, desired)
     if guess is not None:
         ahead[:, :width] = inputs.numbers("guess", guess, (count,), inputs.inputs)
     before = np.hstack([given, np.tile(ahead[0, width:], (len(given), 1))])
@@ -103,6 +101,8 @@ def _bounds(predictor: Predictor, inputs: Inputs, limits: Limits) -> Physical:
     """(2, kinematics): the training range, but where `limits` says otherwise."""
     ranges, names = predictor.guard.ranges, [each.name for each in inputs.inputs]
     bounds = predictor.scaler.unscale(np.array([ranges.low, ranges.high]))[:, : len(names)]
+    if not isinstance(limits, Mapping):
+        raise InputError(f"`limits` maps a channel to its bounds, as in {{'{names[0]}': (-1, 1)}}")
     for name, pair in limits.items():
         if name not in names:
             raise InputError(f"limits: {unknown('channel', name, names)}")

@@ -98,7 +98,8 @@ class Trained:
                 f"a free run feeds the model the inputs as they come, and the task {record.task} "
                 f"never sees them. Train with --tasks {Task.named(f'{record.task}+future')}."
             )
-        samples, columns = self.inputs.sequence("inputs", inputs, context), self.inputs.targets
+        samples = self.inputs.sequence("inputs", inputs, context, beside=inputs)
+        columns = self.inputs.targets
         if initial is None and record.task.feedback:
             raise InputError(f"the task {record.task} needs the first targets: pass `initial`.")
         first = np.empty((0, len(columns)))
@@ -141,7 +142,15 @@ class Trained:
         training mean. They stay within the training range, or a channel's (low, high) in `limits`.
         The search may begin from a `guess`, such as an inverse model's, (samples, kinematics).
         """
-        return invert(self.inputs, self.predictor, desired, start, context, limits or {}, guess)
+        return invert(
+            self.inputs,
+            self.predictor,
+            desired,
+            start,
+            context,
+            {} if limits is None else limits,
+            guess,
+        )
 
 
 def load(

@@ -195,6 +195,72 @@ def test_frames_give_targets_and_context_by_name(runs):
     )
 
 
+def test_an_array_of_future_inputs_is_never_read_as_context(tmp_path):
+    data = {**DATA, "kinematics": DATA["kinematics"][..., :1] + 20}
+    (run,) = run_tiny(tmp_path, "ridge", {"history": L}, tasks=TASKS[1], horizons=H, data=data)
+    u = data["kinematics"][0]
+    frame = pd.DataFrame({run.record.data.kinematics[0].name: u[:, 0], "wind": C[:, 0]})
+    with pytest.raises(ValueError, match=r"context=\{'wind': …\}"):
+        load(run.folder).predict(frame[:L], u[None, L : L + H])
+
+
+@pytest.fixture(scope="module")
+def logged(tmp_path_factory):
+    """Runs on files with a clock in ms, a column of context, and a text tag in their names."""
+    folder = tmp_path_factory.mktemp("logged")
+    for index in range(10):
+        table = np.hstack([DATA[each][index] for each in ("kinematics", "loads", "context")])
+        frame = pd.DataFrame(table, columns=[*"abxyz", "wind"]).assign(ms=20 * np.arange(60))
+        frame.to_csv(folder / f"{['oil', 'air'][index % 2]}_{index}.csv", index=False)
+    (folder / "dataset.yaml").write_text(
+        'files: "{fluid}_*.csv"\ntime: ms\ntime_unit: ms\nkinematics: [a, b]\nloads: [x, y, z]\n'
+        "context: [wind, fluid]\n"
+    )
+    options = {"tasks": TASKS[1::2], "horizons": H, "data": folder}
+    found = run_tiny(folder / "out", "ridge", {"history": L}, **options)
+    runs = {each.record.task: each.folder for each in found if each.record.model == "ridge"}
+    return runs, folder / "oil_0.csv"
+
+
+def test_columns_and_context_supply_each_other(logged):
+    trained, frame = load(logged[0][TASKS[3]]), pd.read_csv(logged[1])
+    oil, tagged = {"fluid": "oil"}, frame.assign(fluid="oil")
+    given = arguments(TASKS[3], 0)
+    expected = trained.predict(**given | {"context": oil | {"wind": given["context"][..., 0]}})
+    stream = trained.stream(oil)
+    pushed = [stream.push(frame.iloc[t], frame[t + 1 : t + 1 + H]) for t in range(L)]
+    for found in (
+        trained.predict(tagged[:L], tagged[L : L + H]),
+        trained.predict([tagged[:L]] * 2, [tagged[L : L + H]] * 2)[1:],
+        trained.predict(frame[:L], frame[L : L + H], context=oil),
+        trained.predict(**given | {"context": tagged[: L + H]}),
+        trained.predict(**given | {"context": oil | {"wind": frame.wind[: L + H]}}),
+        trained.free_run(frame, frame[:L], oil)[None, L : L + H],
+        trained.free_run(tagged, frame[:L])[None, L : L + H],
+        pushed[-1][None],
+    ):
+        np.testing.assert_allclose(found / Y.std(0), expected / Y.std(0), atol=1e-3)
+    assert stream.push(U[L], U[:H], Y[L], context={"wind": 20}) is not None  # still in oil
+
+
+def test_bench_invert_takes_a_text_tag_and_prints_what_the_commands_read(bench, logged, folder):
+    run, file = logged[0][TASKS[1]], logged[1]
+    done = bench("invert", run, file)
+    assert done.code == 0, done.err
+    found = load(run).inversion(pd.read_csv(file), context={"fluid": "oil"}).kinematics
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(done.out))[["a", "b"]], found, atol=1e-3)
+    Path("found.csv").write_text(done.out)
+    assert bench("invert", run, file, "--start", "found.csv").code == 0
+    predict = "predict", run, "found.csv", "--context", "fluid=oil"
+    assert "--context wind=VALUE" in bench(*predict).err
+    loads = pd.read_csv(io.StringIO(bench(*predict, "wind=20").out))
+    expected = load(run).free_run(found, Y[:9], {"fluid": "oil", "wind": 20})[9:]
+    np.testing.assert_allclose(loads[[*"xyz"]] / Y.std(0), expected / Y.std(0), atol=0.01)
+    np.testing.assert_allclose(loads.time_s, np.arange(9, 60) / 50)
+    feedback = "predict", logged[0][TASKS[3]], *predict[2:], "wind=20"
+    assert "reads the targets' own history" in bench(*feedback).err
+
+
 def test_bench_predict_takes_a_tag_from_the_name_or_the_command(bench, folder):
     for index, (u, y) in enumerate(zip(DATA["kinematics"], DATA["loads"], strict=True)):
         table = pd.DataFrame(np.c_[u, y + index % 2], columns=[*"abxyz"])

@@ -93,6 +93,7 @@ def test_bench_invert_prints_kinematics_and_the_expected_error(bench, runs, fold
         ({"context": None}, "context="),
         ({"guess": MOTION}, r"`guess` takes .* \(150, 1\)"),
         ({"limits": {"angel": (0, 1)}}, "Did you mean 'angle'"),
+        ({"limits": (-1, 1)}, "maps a channel to its bounds"),
         ({"limits": {"angle": (1, 0)}}, "a low and a higher number"),
     ],
 )
