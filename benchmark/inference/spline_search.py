@@ -55,7 +55,9 @@ class SplineSearch:
         done = 2
         for stop in [*range(4 + ADVANCE, count, ADVANCE), count]:
             for knot in () if self.from_guess else range(done, stop):
-                knots[order + knot] = self._expected(knots[knot : order + knot + 1])
+                # A solve that begins far beyond the limits does not find its way back.
+                expected = self._expected(knots[knot : order + knot + 1])
+                knots[order + knot] = expected.clip(*self.limits)
             first, done = max(0, stop - FREE_KNOTS), stop
             block = knots[first : order + stop]
             residuals = partial(self._residuals, samples, block, (first - 4) * spacing)

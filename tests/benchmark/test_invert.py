@@ -61,6 +61,9 @@ def test_it_stays_within_the_training_range_unless_told_otherwise(runs):
         found = trained.invert(large, MOTION[:50], context=[1])
     assert 0.9 < np.abs(found).max() < 1.11
     assert np.abs(np.diff(found, 2, axis=0)).max() < 0.1
+    clipped = (3 * MOTION[50:]).clip(found.min(), found.max())
+    missed = [np.mean((force(each, 1) - large)[1:] ** 2) for each in (found, clipped)]
+    assert missed[0] < missed[1]
     free = trained.inversion(large, 3 * MOTION[:50], context=[1], limits={"angle": (-9, 9)})
     np.testing.assert_allclose(free.kinematics, 3 * MOTION[50:], atol=0.06)
     with pytest.warns(UserWarning, match="within the limits misses 'force'"):
