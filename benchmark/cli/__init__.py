@@ -6,35 +6,34 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Group
 
 from . import data, latency, models, paper, report, run, simulate, trained, tune
 
 app = App(
     name="bench",
-    help="Benchmark forecasters of flapping wings and robot rigs.",
+    help="Benchmark forecasters of flapping wings and robot rigs.\n\n"
+    "For a first table, on simulated data:\n"
+    "bench run --models gru,ridge --horizons 32 --protocol quick",
     help_format="plaintext",
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for command in (
-    run.run,
-    report.report,
-    report.compare,
-    latency.latency,
-    run.verify,
-    paper.paper,
-    paper.ablate,
-    paper.consistency,
-    paper.diagnose,
-    paper.track,
-    tune.tune,
-    models.models,
-    models.check,
-    trained.predict,
-    trained.invert,
-    trained.export,
-):
+for title, commands in {
+    "Train and compare": [run.run, report.report, report.compare, tune.tune, latency.latency],
+    "Use a trained model": [trained.predict, trained.invert, trained.export],
+    "Run a study": [
+        paper.paper,
+        paper.ablate,
+        paper.consistency,
+        paper.diagnose,
+        paper.track,
+    ],
+}.items():
+    group = Group.create_ordered(title)
+    for place, command in enumerate(commands):
+        app.command(command, group=group, sort_key=place)
+for command in (models.models, models.check, run.verify):
     app.command(command)
 
 data_app = App(name="data", help="Inspect, fetch or simulate data.")

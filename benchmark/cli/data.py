@@ -25,7 +25,7 @@ def show(
     data
         `simulated`, a fetched data set's name, a path, or `loader.py:function`.
     protocol
-        `quick`, `standard`, `paper` or a YAML file; it decides the history and the split.
+        It decides the history and the split. Give `auto` to see the folds of a plain `bench run`.
     horizons
         The horizons to count windows for.
     png
@@ -70,8 +70,8 @@ def fetch(name: str = "flapping-wing") -> None:
     Parameters
     ----------
     name
-        `flapping-wing`, `flapping-wing-5khz`, `osu-airfoils`, `pneumatic-friction`,
-        `double-pendulum`, `silverbox` or `wiener-hammerstein`.
+        `flapping-wing`, `flapping-wing-5khz`, `osu-airfoils`,
+        `pneumatic-friction`, `double-pendulum`, `silverbox` or `wiener-hammerstein`.
     """
     from ...protocols.sources.catalogue.cache import download
     from ...protocols.sources.catalogue.entry import entries

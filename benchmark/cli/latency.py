@@ -35,11 +35,11 @@ def latency(
     models
         By default all that are stored. If one is not stored, untrained models are timed.
     tasks
-        By default those stored, or both.
+        By default those stored, or inverse,forward.
     horizons
-        By default those stored, or 1, 16 and 32.
+        By default those stored, or 1,16,32.
     paths
-        Plain PyTorch, our kernels, and ONNX Runtime, which needs some seconds for each export.
+        `stock` is plain PyTorch, `fused` our kernels, and `deployed` ONNX Runtime.
     baseline
         The label that ratios refer to; by default GRU, or else the first.
     device

@@ -48,7 +48,7 @@ Assignments = Annotated[
         consume_multiple=True,
         negative=(),
         show_default=False,
-        help="KEY=VALUE, changing one setting of the protocol.",
+        help="KEY=VALUE, changing one setting of the protocol, such as history=64.",
     ),
 ]
 Device = Literal["auto", "cpu", "cuda"]
@@ -63,14 +63,15 @@ class SweepOptions:
     Parameters
     ----------
     data
-        `simulated`, a fetched data set's name, or a path. `bench run` takes several.
+        `simulated`, a fetched data set's name, a path, or `loader.py:function`.
+        For `bench run`, repeat it to train on several.
     protocol
-        `auto`, `quick`, `standard`, `paper` or a YAML file. By default `auto` for `bench run`,
-        and `quick` for the other commands.
+        `auto`, `quick`, `standard`, `paper` or a YAML file.
+        By default `auto` for `bench run`, and `quick`, a preview, for the other commands.
     folds
         Cross-validate with this many folds. `auto` does so if one split would test too little.
     hold_out
-        A tag. Each of its values is the test set of one fold.
+        A tag, such as a field of the file names. Each of its values is the test set of one fold.
     device
         `auto` takes CUDA if there is a GPU.
     workers

@@ -31,14 +31,14 @@ def paper(
     extra_seeds: Numbers = EXTRA_SEEDS,
     options: SweepOptions = DEFAULTS,
 ) -> int:
-    """Run or reuse every study of the paper, and write its tables, figures and claims.
+    """Run or reuse every study of the BCS-GRU paper, and write its tables, figures and claims.
 
     Parameters
     ----------
     only
         Some of benchmark, seeds, ablation, consistency, diagnostics and efficiency; by default all.
     models
-        Those of the inverse and forward tables.
+        The models of the inverse and forward tables.
     horizons
         The paper's variants run at the shortest; removals and diagnostics at the longest.
     seeds
@@ -98,7 +98,7 @@ def consistency(
     seeds
         Each has its own inverse model and surrogate.
     force_weights
-        The sweep. The control, 0, and the protocol's `finetune.force_weight` always run.
+        Weights of the force error to try. 0 and the protocol's `finetune.force_weight` always run.
     smoothness_weights
         Each adds a condition at the protocol's force weight; 0 adds none.
     """
@@ -146,7 +146,9 @@ def track(
     seed: int = defaults.SEEDS[0],
     options: SweepOptions = DEFAULTS,
 ) -> int:
-    """Compare ways of finding kinematics for desired loads, by flying them in the simulator.
+    """Compare ways of finding kinematics for desired loads, as judged by the simulated wing.
+
+    The models have history 128, and train for 3,000 steps unless --protocol is given.
 
     Parameters
     ----------
@@ -155,7 +157,7 @@ def track(
     kinematics
         An array file of further wing motions, such as measured ones, whose loads are desired too.
     episodes
-        The motions to fly. Choose settings on the validation episodes.
+        Whose loads are desired. Choose settings on the validation episodes.
     seed
         Of the three models that are trained.
     """

@@ -29,13 +29,15 @@ def run(
     models
         Names from `bench models`, `all` for the paper's ten, or LABEL=MODEL for a second setting.
     tasks
-        `inverse` predicts kinematics from loads, `forward` loads from kinematics; by default both.
-        `+future` adds the inputs over the horizon, and `+feedback` the target's own history.
+        `inverse` predicts kinematics from loads, and `forward` loads from kinematics.
+        `+future` adds the inputs over the horizon, and `+feedback` the targets' own history.
+        By default inverse,forward, or a fetched data set's own.
     horizons
-        Samples to predict; each gets a model of its own. By default 1, 16 and 32.
+        Samples to predict; each gets a model of its own.
+        By default 1,16,32, or a fetched data set's own.
     seeds
-        Each decides initialisation, batch order and dropout. By default 42, 1024 and 2048, or
-        just 42 with folds.
+        Each decides initialisation, batch order and dropout.
+        By default 42,1024,2048, or just 42 with folds.
     refit
         Then train each model once more on all episodes, to take away. That run has no score.
     """

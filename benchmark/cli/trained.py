@@ -70,9 +70,9 @@ def invert(
     desired
         A recording like the training files. It needs only the loads.
     start
-        A recording of the kinematics just before; by default, rest at the training mean.
+        A recording of the kinematics just before. By default the rig starts at rest.
     limit
-        CHANNEL=LOW:HIGH, in place of that channel's training range.
+        CHANNEL=LOW:HIGH, in place of that channel's training range. Repeat it for more channels.
     """
     import pandas as pd
 

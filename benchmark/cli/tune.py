@@ -25,14 +25,14 @@ def tune(
     Parameters
     ----------
     models
-        As for `bench run`.
+        Names from `bench models`, or `all` for the paper's ten.
     trials
         Settings to try for each model and fold, the current ones first. A larger number continues.
     tasks
-        Each trial trains every task, horizon and seed, and scores their geometric mean. By
-        default `inverse`, or the first task that a catalogue's data set suggests.
+        Each trial trains every task, horizon and seed, and scores their geometric mean.
+        By default `inverse`, or a fetched data set's first.
     horizons
-        Samples to predict. By default 32, or the longest that the data set suggests.
+        Samples to predict. By default 32, or a fetched data set's longest.
     seeds
         Each decides initialisation, batch order and dropout.
     only
