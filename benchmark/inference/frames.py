@@ -32,7 +32,9 @@ def read_file(
     try:
         recording = read_recording(path, _described_for(path, data), channels, context)
     except InputError as error:
-        raise InputError(f"{error}{_why_needed(str(error), channels, predictor.record)}") from None
+        if advice := _why_needed(str(error), channels, predictor.record):
+            raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
+        raise
     slowest = min(filter(None, [data.recorded_hz, data.rate_hz]), default=0)
     if (recording.recorded_hz or slowest) < SLOWEST_SHARE * slowest:
         predictor.guard.check_rate(recording.recorded_hz, slowest, str(path))
@@ -55,11 +57,13 @@ def _described_for(path: Path, data: DataInfo) -> DataInfo:
 
 def _why_needed(error: str, channels: Sequence[Channel], record: Record) -> str:
     """If the column that a file lacks is not one of the task's plain inputs, what to do."""
-    for each in (each for each in channels if f"unknown column '{each.name}'" in error):
-        if each in record.data.context:
-            return f" If it is constant, give it with --context {each.name}=VALUE."
-        if record.task.feedback and each in record.task.targets(record.data):
-            return f" The task {record.task} also reads the targets' own history."
+    for each in channels:
+        name = each.tag or each.name
+        if f"unknown column '{name}'" in error or f"a value for the tag '{name}'" in error:
+            if each in record.data.context:
+                return f"If it is constant, give it with --context {name}=VALUE."
+            if record.task.feedback and each in record.task.targets(record.data):
+                return f"The task {record.task} also reads the targets' own history."
     return ""
 
 

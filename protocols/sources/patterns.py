@@ -77,7 +77,17 @@ def files_around(path: Path, described: Description) -> FileSet:
                         found.paths[root / each] = index
                         found.tags = tags | found.tags
             return found
-    return FileSet(path.stem, {path: 0})
+    # No pattern fits, so a word that only one of them has must say how the file is read.
+    words = [{*re.findall(r"[^\W_]+", re.sub(_WILDCARD, " ", each))} for each in patterns]
+    words = [each - set.intersection(*words) for each in words]
+    named = [index for index, each in enumerate(words) if any(w in path.name for w in each)]
+    first, *others = map(described.for_pattern, named or range(len(patterns)))
+    if any(each != first for each in others):
+        raise InputError(
+            f"{path}: the rig's kinds of file differ in time_unit or columns, and this name does "
+            f"not say which it is. Put one of these in it: {', '.join(sorted(set.union(*words)))}"
+        )
+    return FileSet(path.stem, {path: named[0] if named else 0})
 
 
 def matching_ids(given: str, ids: Collection[str]) -> list[str]:

@@ -252,6 +252,7 @@ def test_bench_invert_takes_a_text_tag_and_prints_what_the_commands_read(bench, 
     Path("found.csv").write_text(done.out)
     assert bench("invert", run, file, "--start", "found.csv").code == 0
     predict = "predict", run, "found.csv", "--context", "fluid=oil"
+    assert "--context fluid=VALUE" in bench(*predict[:-1], "wind=20").err
     assert "--context wind=VALUE" in bench(*predict).err
     loads = pd.read_csv(io.StringIO(bench(*predict, "wind=20").out))
     expected = load(run).free_run(found, Y[:9], {"fluid": "oil", "wind": 20})[9:]
@@ -259,6 +260,23 @@ def test_bench_invert_takes_a_text_tag_and_prints_what_the_commands_read(bench, 
     np.testing.assert_allclose(loads.time_s, np.arange(9, 60) / 50)
     feedback = "predict", logged[0][TASKS[3]], *predict[2:], "wind=20"
     assert "reads the targets' own history" in bench(*feedback).err
+
+
+def test_a_lone_file_of_a_pair_is_read_in_its_own_time_unit(bench, folder):
+    for index, (u, y) in enumerate(zip(DATA["kinematics"], DATA["loads"], strict=True)):
+        for kind, values, tick in [("motion", u, 0.02), ("force", y, 20)]:
+            frame = pd.DataFrame({"t": tick * np.arange(60), kind: values[:, 0]})
+            frame.to_csv(f"run{index}_{kind}.csv", index=False)
+    Path("rig.yaml").write_text(
+        'files: ["run{episode}_motion.csv", "run{episode}_force.csv"]\ntime: t\n'
+        "time_unit: [s, ms]\nkinematics: [motion]\nloads: [force]\n"
+    )
+    (run,) = run_tiny("out", "ridge", {"history": L}, data="rig.yaml")
+    expected = bench("predict", run.folder, "run9_force.csv").out
+    for name in ("new_force.csv", "new.csv"):
+        frame.to_csv(name, index=False)
+    assert bench("predict", run.folder, "new_force.csv").out == expected != ""
+    assert "one of these in it: force, motion" in bench("predict", run.folder, "new.csv").err
 
 
 def test_bench_predict_takes_a_tag_from_the_name_or_the_command(bench, folder):
