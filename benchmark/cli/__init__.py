@@ -4,7 +4,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Group
 
@@ -19,7 +19,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for title, commands in {
+SECTIONS: dict[str, list[Callable[..., object]]] = {
     "Train and compare": [run.run, report.report, report.compare, tune.tune, latency.latency],
     "Use a trained model": [trained.predict, trained.invert, trained.export],
     "Run a study": [
@@ -29,7 +29,8 @@ for title, commands in {
         paper.diagnose,
         paper.track,
     ],
-}.items():
+}
+for title, commands in SECTIONS.items():
     group = Group.create_ordered(title)
     for place, command in enumerate(commands):
         app.command(command, group=group, sort_key=place)

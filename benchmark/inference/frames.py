@@ -15,7 +15,6 @@ from ...protocols.sources import Recording, read_recording
 from .inputs import Physical, require_context
 from .predictor import Predictor
 
-GROUPS = "kinematics", "loads", "context"
 SLOWEST_SHARE = 0.45  # of the slowest training file's rate: half, less a clock's error
 
 
@@ -50,8 +49,9 @@ def _described_for(path: Path, data: DataInfo) -> DataInfo:
         header = file.readline(10_000).strip().casefold().split(",")
     if header[0] != "time_s" or any(each.casefold() in header for each in clocks):
         return data
-    groups = {g: [c.name for c in getattr(data, g) if not c.tag] for g in GROUPS}
-    plain = {"files": "*", "time": "time_s", **groups}
+    plain: dict[str, object] = {"files": "*", "time": "time_s"}
+    for group in ("kinematics", "loads", "context"):
+        plain[group] = [each.name for each in getattr(data, group) if not each.tag]
     return data.model_copy(update={"description": plain, "joined_hz": None})
 
 

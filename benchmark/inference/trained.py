@@ -142,15 +142,7 @@ class Trained:
         training mean. They stay within the training range, or a channel's (low, high) in `limits`.
         The search may begin from a `guess`, such as an inverse model's, (samples, kinematics).
         """
-        return invert(
-            self.inputs,
-            self.predictor,
-            desired,
-            start,
-            context,
-            {} if limits is None else limits,
-            guess,
-        )
+        return invert(self.inputs, self.predictor, desired, start, context, limits or {}, guess)
 
 
 def load(
