@@ -47,6 +47,7 @@ class Unsettled(InputError):
 
 class Description(Frozen):
     name: str | None = None
+    simulated: bool = False
     files: Names
     kinematics: Names
     loads: Names

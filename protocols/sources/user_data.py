@@ -51,7 +51,7 @@ def _data_set(file_sets: list[FileSet], described: Description, path: Path) -> E
         name=described.name
         or (path.resolve().parent.name if path.stem == "dataset" else path.stem),
         fingerprint="",
-        kind="recorded",
+        kind="simulated" if described.simulated else "recorded",
         kinematics=tuple(channels(described.kinematics)),
         loads=tuple(channels(described.loads)),
         context=tuple(channels(described.context or ())),

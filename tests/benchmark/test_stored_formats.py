@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from flapbench.benchmark import load
-from flapbench.benchmark.store import read_results
+from flapbench.benchmark.store import read_results, read_run
 from flapbench.models.registry import adapters
 from flapbench.protocols import settings
 from flapbench.protocols.record import RunSpec
@@ -28,7 +28,7 @@ def stored(request, tmp_path):
 @pytest.fixture
 def same_data(stored, monkeypatch):
     """The fixtures' rig under its stored fingerprint, since sines differ in the last bit by CPU."""
-    info = next(iter(read_results(stored).runs.values())).record.data
+    info = read_run(next(stored.glob("runs/ridge-inverse-h2-*"))).record.data
     episodes = replace(load_data(rig_arrays(samples=40)), info=info)
     monkeypatch.setattr("flapbench.benchmark.sweep.sweep.load_data", lambda _: episodes)
 
@@ -45,8 +45,12 @@ def test_it_verifies_and_reports_the_same_numbers(bench, stored):
 def test_every_run_predicts_what_it_did(stored):
     expected = np.load(stored / "forecasts.npz")
     for folder in (stored / "runs").iterdir():
-        trained = load(folder)
-        gap = trained.predict(expected[trained.record.task]) - expected[folder.name]
+        trained = load(folder, plugins=folder.glob("plugin/*.py"))
+        task = trained.record.task
+        more = {
+            key.partition(":")[2]: expected[key] for key in expected if key.startswith(f"{task}:")
+        }
+        gap = trained.predict(expected[task], **more) - expected[folder.name]
         assert np.abs(gap / trained.scalers[1].std).max() < 1e-4, folder.name
 
 
@@ -60,7 +64,9 @@ def requests(stored):
 
 def test_stored_names_are_those_of_the_folders_and_of_todays_requests(stored):
     results = read_results(stored)
-    assert sorted(results.runs) == sorted(path.name for path in (stored / "runs").iterdir())
+    assert sorted(results.runs) == sorted(
+        path.parent.name for path in stored.glob("*/*/record.json")
+    )
     for name, spec in requests(stored):
         assert spec.changed().name == name
 
@@ -76,7 +82,7 @@ def test_a_new_setting_renames_a_run_only_away_from_its_default(stored):
 
 def test_old_runs_are_reused_and_never_rewritten_while_new_ones_join(stored, same_data):
     def contents():
-        return {path: path.read_bytes() for path in stored.glob("runs/*/*")}
+        return {path: path.read_bytes() for path in stored.glob("runs/*/*.*")}
 
     before = contents()
     old, new = run_tiny(stored, "ridge", horizons=2, seeds=[1, 2])

@@ -124,3 +124,8 @@ def test_the_measured_rigs():
     pendulum = load_data(SHARED / "double-pendulum" / "dataset.yaml")
     assert len(pendulum.items) == 10
     assert pendulum.keep_together == (("20230629-154220", "20230629-154548"),)
+
+
+def test_a_description_can_say_that_its_files_are_simulated(tmp_path):
+    assert load(tmp_path, text(values())).info.kind == "recorded"
+    assert load(tmp_path, text(values()), simulated=True).info.kind == "simulated"
