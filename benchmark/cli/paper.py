@@ -165,8 +165,8 @@ def track(
     from ...reports.paper.tracking import tracking_document
     from ..paper.tracking import TrackingStudy
 
-    budget = () if options.protocol else ("train.max_steps=3000",)
-    options = replace(options, set=("history=128", *budget, *options.set))
+    protocol = options.protocol or "auto"
+    options = replace(options, protocol=protocol, set=("history=128", *options.set))
     others = read_kinematics(kinematics) if kinematics else ()
     with _single_split(options).open() as sweep:
         study = TrackingStudy.of(sweep, model, seed, episodes, others)

@@ -19,7 +19,7 @@ import cloudpickle
 
 from ..contract import ModelError
 from .package import Package, package_of, plain_name
-from .settings_files import named_files, needed_by, watching
+from .settings_files import may_hold_settings, named_files, needed_by, watching
 
 _LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
 _CODE_AND_CACHES = (".py", ".pyc", ".nbi", ".nbc")
@@ -58,7 +58,7 @@ class Code:
         # In a worker, the package may lie elsewhere.
         root = self.package.file.parent if self.package else self.root
         whole = Path(os.path.normpath(path.absolute()))
-        if path.suffix in _CODE_AND_CACHES or _is_installed(whole) or not path.is_file():
+        if path.suffix in _CODE_AND_CACHES or _is_installed(whole) or not may_hold_settings(path):
             return
         own = whole.relative_to(root) if root and whole.is_relative_to(root) else None
         if (name := (own or path).as_posix()) in self.files:

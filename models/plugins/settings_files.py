@@ -20,7 +20,12 @@ def named_files(code: list[ast.stmt], module: Path, root: Path) -> set[Path]:
     folders = {root, module.parent}
     for _ in range(2):  # as in `HERE / "settings" / "large" / "a.json"`
         folders |= {each for each in _matches(folders, patterns, root) if each.is_dir()}
-    return {each for each in _matches(folders, patterns, root) if each.is_file()}
+    return {each for each in _matches(folders, patterns, root) if may_hold_settings(each)}
+
+
+def may_hold_settings(path: Path) -> bool:
+    """A log or an empty marker file comes and goes as a model runs, and must not retrain it."""
+    return path.is_file() and path.suffix != ".log" and path.stat().st_size > 0
 
 
 def needed_by(name: str, script: list[ast.stmt]) -> list[ast.stmt]:

@@ -34,7 +34,6 @@ EAGER_BENCH = [
     + BENCH[-1],
 ]
 # Dropout for the random state, and a pause on request so that there is time to interrupt.
-# The flags here are folders, since a file that a plugin names is part of its runs' identity.
 SLOW = "out = torch.dropout(out, 0.1, self.training); time.sleep(0.02 * os.path.exists('slow'))"
 SLOW_SWEEP = ["run", "--plugin", "mine.py", "--models", "mine", *ONE_CELL, "--seeds", "1,2"]
 SLOW_SWEEP += ["--set", "train.max_steps=48", "train.schedule=auto"]
@@ -58,7 +57,7 @@ def gone(process):
 def test_a_sweep_that_is_killed_again_and_again_ends_like_one_left_alone(bench, folder):
     write_plugin("mine.py", SLOW, "import time\n")
     assert bench(*SLOW_SWEEP, *HERE, "--out", "alone").code == 0
-    Path("slow").mkdir()
+    Path("slow").touch()
     moments = random.Random(0)
 
     def progress():
@@ -84,7 +83,7 @@ def test_a_sweep_that_is_killed_again_and_again_ends_like_one_left_alone(bench, 
             assert process.returncode == 130
             assert "the same command continues" in message and "Traceback" not in message
 
-    Path("slow").rmdir()
+    Path("slow").unlink()
     saved = next(iter(progress()))
     saved.with_name(f".{saved.name}.0123abcd.part").touch()  # as a kill in mid-write leaves it
     last = bench(*SLOW_SWEEP, *HERE)
@@ -143,7 +142,7 @@ def test_each_kind_of_fault_fails_one_run_and_is_retried(bench, folder):
             if self.gain == 3: out = out / 0
             if self.gain == 4: raise SystemExit"""
     write_plugin("mine.py", faults)
-    Path("broken").mkdir()
+    Path("broken").touch()
     models = "mine,raises=mine,diverges=mine,exits=mine,dlinear"
     gains = "models.raises.gain=2", "models.diverges.gain=3", "models.exits.gain=4"
     command = (
@@ -166,7 +165,7 @@ def test_each_kind_of_fault_fails_one_run_and_is_retried(bench, folder):
     )
     assert sorted(pd.read_csv("results/results.csv")["status"]) == ["failed"] * 4 + ["ok"]
 
-    Path("broken").rmdir()
+    Path("broken").unlink()
     assert bench(*command, *HERE).code == 0
     assert not list(folder.glob("results/failures/*"))
 
@@ -179,10 +178,10 @@ def test_a_retry_continues_from_the_last_sound_step(bench, folder, monkeypatch, 
     command = "run", "--plugin", "mine.py", "--models", "mine", *ONE_CELL, "--seeds", 1, *HERE
     bench(*command, "--out", "alone")
     monkeypatch.setattr(InProcess, "slice_seconds", 0)
-    Path("broken").mkdir()
+    Path("broken").touch()
     failed = bench(*command)
     assert failed.code == 1 and ("MemoryError" in failed.err or "by step 2" in failed.err)
-    Path("broken").rmdir()
+    Path("broken").unlink()
     assert "continuing from its checkpoint" in bench(*command).err
     assert outcomes("results") == outcomes("alone")
 
