@@ -67,7 +67,7 @@ class SweepOptions:
         For `bench run`, repeat it to train on several.
     protocol
         `auto`, `quick`, `standard`, `paper` or a YAML file.
-        By default `auto` for `bench run`, and `quick`, a preview, for the other commands.
+        By default `auto` for `bench run` and `bench track`, and otherwise `quick`, a preview.
     folds
         Cross-validate with this many folds. `auto` does so if one split would test too little.
     hold_out

@@ -148,7 +148,7 @@ def track(
 ) -> int:
     """Compare ways of finding kinematics for desired loads, as judged by the simulated wing.
 
-    The models have history 128, and train for 3,000 steps unless --protocol is given.
+    The models have history 128, and train under `auto` unless --protocol is given.
 
     Parameters
     ----------
