@@ -287,3 +287,10 @@ def test_a_notebooks_model_that_cannot_be_sent_is_one_message(tmp_path):
     exec(source, {"__name__": "notebook"})
     with pytest.raises(ValueError, match="cannot be sent to a worker"):
         run_tiny(tmp_path, "mine")
+
+
+def test_a_plugins_own_log_and_marker_files_do_not_retrain_it(folder):
+    top = "import pathlib\nLOG, STOP = pathlib.Path('calls.log'), pathlib.Path('stop')\n"
+    plugin = write_plugin("mine.py", "LOG.write_text(str(out.sum())); STOP.touch()", top)
+    first, second = (run_tiny("results", "mine", plugins=plugin)[0] for _ in range(2))
+    assert first.record == second.record
