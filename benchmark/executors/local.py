@@ -14,6 +14,7 @@ from typing import Any, cast
 
 import loky
 import psutil
+from loky.backend.context import LokyContext
 
 from .base import Compute, Datasets, Result, Slot
 
@@ -72,6 +73,8 @@ class Processes:
     def _start(self, slot: int) -> None:
         self.pools[slot] = loky.ProcessPoolExecutor(
             max_workers=1,
+            # By its name, we would get the copy of loky that scikit-learn brings, once imported.
+            context=LokyContext(),
             initializer=_settle,
             initargs=(os.getpid(),),
             env=worker_environment(self.slots[slot].threads)

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import importlib
 import os
 import random
 import shutil
@@ -188,7 +189,8 @@ def test_a_retry_continues_from_the_last_sound_step(bench, folder, monkeypatch, 
 
 @pytest.fixture
 def one_worker():
-    """With more data than a pipe holds."""
+    """With more data than a pipe holds, and with scikit-learn's own copy of loky loaded."""
+    importlib.import_module("sklearn.utils.parallel")
     executor = Processes(Compute("cpu", workers=1), np.zeros(2**20))
     yield executor
     executor.close()
