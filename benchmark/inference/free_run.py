@@ -1,28 +1,16 @@
 """A `+future` model fed a whole stretch of inputs, and as feedback only its own forecasts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import nn
 
 from ...models import Shape
 from ..training.windows import EVALUATION_BATCH
+from .forecast import Forecast, Scaled
 
-Scaled = NDArray[np.float32]  # standardised values
-Forecast = Callable[[Scaled], Scaled]  # (batch, steps, inputs) -> (batch, horizon, outputs)
 BLOWN_UP = 1000  # standard deviations
-
-
-def forecast_with(model: nn.Module, device: str = "cpu") -> Forecast:
-    def forecast(windows: Scaled) -> Scaled:
-        with torch.inference_mode():
-            found: Scaled = model(torch.from_numpy(windows).to(device)).cpu().numpy()
-        return found
-
-    return forecast
 
 
 def hold_feedback(windows: NDArray[Any], shape: Shape) -> NDArray[Any]:

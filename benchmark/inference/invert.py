@@ -9,7 +9,8 @@ import numpy as np
 
 from ...protocols.errors import InputError, unknown
 from ...protocols.record import Record, Task
-from .free_run import Scaled, free_runs
+from .forecast import Scaled
+from .free_run import free_runs
 from .inputs import Inputs, Physical
 from .predictor import Predictor
 from .spline_search import SplineSearch
@@ -74,7 +75,7 @@ def invert(
     )
     target, bounds = loads.scale(wanted), _bounds(predictor, inputs, limits)
     search = SplineSearch(
-        forecast=predictor.many,
+        forecast=predictor.forecast,
         steps=shape.history,
         prior=record.motion,
         model_error=record.validation_loss,
@@ -86,7 +87,7 @@ def invert(
     found = search.solve()
     samples[-count:, :width] = found
     stretch = samples, np.zeros((len(given), shape.outputs), np.float32)
-    expected = free_runs(predictor.many, shape, [stretch])[0][-count:]
+    expected = free_runs(predictor.forecast, shape, [stretch])[0][-count:]
     errors = np.square(expected - target, dtype=float).mean(axis=0)
     return Inversion(
         kinematics=kinematics.unscale(found).clip(*bounds),

@@ -1,7 +1,6 @@
 """The one path from physical windows to physical forecasts."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,10 @@ from torch import nn
 from ...protocols.record import Record
 from ..training.setup import shape_of
 from ..training.windows import EVALUATION_BATCH
-from .free_run import Forecast, Scaled, forecast_with, hold_feedback
+from .forecast import Scaled, forecast_with
+from .free_run import hold_feedback
 from .guard import Guard
 from .inputs import Physical
-from .one_window import one_window_forecast
 
 
 class Predictor:
@@ -32,15 +31,7 @@ class Predictor:
             ]
         )
         self.scaler = record.scalers.joined
-        self.many = forecast_with(model)
-
-    @cached_property
-    def one(self) -> Forecast:
-        return one_window_forecast(self.record, self.model, self.shape) or self.many
-
-    def forecast(self, windows: Scaled) -> Scaled:
-        """On standardised values."""
-        return self.one(windows) if len(windows) == 1 else self.many(windows)
+        self.forecast = forecast_with(model)  # on standardised values
 
     def standardised(
         self, samples: NDArray[Any], origin: str, columns: Sequence[int] | None = None

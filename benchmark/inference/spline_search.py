@@ -18,7 +18,7 @@ from scipy.interpolate import BSpline
 from scipy.optimize import least_squares
 
 from ...protocols.record.motion import MotionPrior, coefficients
-from .free_run import Forecast, Scaled
+from .forecast import Forecast, Scaled
 
 Array = NDArray[np.float64]
 FREE_KNOTS, ADVANCE = 8, 2  # knots that a solve may move, and how many of them are new

@@ -10,7 +10,8 @@ from ...protocols.metrics import score_channels
 from ...protocols.partition import Piece
 from ...protocols.record import Example, FreeRun, FreeRunErrors
 from ...protocols.scaling import Scaler
-from ..inference.free_run import Scaled, forecast_with, free_runs
+from ..inference.forecast import Scaled, forecast_with
+from ..inference.free_run import free_runs
 from .forecaster import Forecaster
 from .setup import shape_of
 

@@ -7,7 +7,7 @@ forecast of each input channel; our targets are other channels, so a learned cha
 from torch import Tensor, nn
 
 from ..contract import ModelError, Shape
-from ..kernels.linear import Folding, TrendAndRemainder, folded_backward, folded_forecast
+from ..kernels.linear import TrendAndRemainder, folded_forecast
 from ..registry import register
 
 
@@ -28,10 +28,5 @@ class DLinear(nn.Module):
         self.channels = nn.Linear(shape.inputs, shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
-        return folded_forecast(history, *self._folded())
-
-    def backpropagate(self, history: Tensor, target: Tensor) -> Tensor | None:
-        return folded_backward(history, target, *self._folded())
-
-    def _folded(self) -> tuple[Folding, *tuple[nn.Linear, ...]]:
-        return TrendAndRemainder(self.reach), self.trend, self.remainder, self.channels
+        layers = self.trend, self.remainder, self.channels
+        return folded_forecast(history, TrendAndRemainder(self.reach), *layers)

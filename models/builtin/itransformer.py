@@ -8,7 +8,7 @@ amplitude carry the signal.
 from torch import Tensor, nn
 
 from ..contract import Shape
-from ..kernels import Dropout, Linear
+from ..kernels import Dropout, LayerNorm, Linear
 from ..registry import register
 from .encoder import encoder
 
@@ -40,7 +40,7 @@ class ITransformer(nn.Module):
         self.encoder = encoder(layers, width, feedforward, heads, dropout)
         self.embedding = Linear(shape.history, width)
         self.dropout = Dropout(dropout)
-        self.norm = nn.LayerNorm(width)
+        self.norm = LayerNorm(width)
         self.projection = Linear(shape.inputs * width, shape.horizon * shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ channel map follows.
 from torch import Tensor, nn
 
 from ..contract import Shape
-from ..kernels.linear import Folding, LastSample, folded_backward, folded_forecast
+from ..kernels.linear import LastSample, folded_forecast
 from ..registry import register
 
 
@@ -23,10 +23,4 @@ class NLinear(nn.Module):
         self.channels = nn.Linear(shape.inputs, shape.outputs)
 
     def forward(self, history: Tensor) -> Tensor:
-        return folded_forecast(history, *self._folded())
-
-    def backpropagate(self, history: Tensor, target: Tensor) -> Tensor | None:
-        return folded_backward(history, target, *self._folded())
-
-    def _folded(self) -> tuple[Folding, *tuple[nn.Linear, ...]]:
-        return LastSample(), self.time, self.channels
+        return folded_forecast(history, LastSample(), self.time, self.channels)

@@ -10,7 +10,6 @@ import pytest
 import torch
 
 from flapbench.benchmark import load
-from flapbench.benchmark.inference.one_window import TRACED
 from flapbench.benchmark.store import read_results
 from tests.support import BUILT_IN, HERE, ONE_CELL, rig_arrays, run_tiny, write_plugin
 
@@ -69,17 +68,28 @@ def test_onnx_matches_predict_at_any_batch_size(bench, folder, name, offset):
         ).max() < 1e-4
 
 
-@pytest.mark.parametrize("name", TRACED)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_one_window_is_forecast_as_in_a_batch(tmp_path, name):
-    """A single window goes through ONNX Runtime, and a batch through torch."""
-    pytest.importorskip("onnxruntime")
+    """A single window is replayed, and a batch is not."""
     stored = run_tiny(tmp_path, name, tasks="inverse+feedback")
     trained = load(next(each.folder for each in stored if each.record.model == name))
-    angles, loads = (each[:4, 5:29] for each in rig_arrays().values())
+    angles, loads = (each[:6, 5:29] for each in rig_arrays().values())
     expected = trained.predict(loads, targets=angles)
     with torch.no_grad():
-        found = [trained.predict(loads[[n]], targets=angles[[n]])[0] for n in range(4)]
+        found = [trained.predict(loads[[n]], targets=angles[[n]])[0] for n in range(6)]
     assert (abs(found - expected) / angles.std((0, 1))).max() < 1e-5
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_one_window_follows_a_change_of_the_weights(described, mode):
+    trained, windows = load(described), rig_arrays()["loads"][:6, :24]
+    with mode():
+        before = trained.predict(windows[:1])
+        for weight in trained.model.parameters():
+            weight.mul_(0.5)
+        after = trained.predict(windows[:1])
+    np.testing.assert_allclose(after[0], trained.predict(windows)[0], rtol=1e-4, atol=1e-5)
+    assert not np.allclose(before, after)
 
 
 def test_a_loaded_model_can_be_sent_to_another_process(described):

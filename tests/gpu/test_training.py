@@ -88,7 +88,8 @@ def plugin(gain, base=Plugin, **declared):
 
 
 def assert_trains_as_on_the_cpu(cls):
-    found, expected = weights_after(10, cls), weights_after(10, cls, "cpu")
+    never_replayed = type(cls.__name__, (cls,), {})
+    found, expected = weights_after(10, cls), weights_after(10, never_replayed, "cpu")
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-4)
 
 
@@ -102,7 +103,7 @@ def assert_trains_as_on_the_cpu(cls):
 )
 def test_a_plugins_python_runs_at_every_step(gain):
     assert_trains_as_on_the_cpu(plugin(gain))
-    assert_trains_as_on_the_cpu(plugin(gain, base=plugin(None, cuda_graph=True)))
+    assert_trains_as_on_the_cpu(plugin(gain, base=plugin(None, replayable=True)))
 
 
 def test_a_plugin_that_scatters_its_gradients_is_repeatable():
@@ -115,7 +116,7 @@ def test_a_plugin_that_scatters_its_gradients_is_repeatable():
 
 
 def test_a_plugin_can_ask_for_a_graph():
-    cls = plugin(lambda self, out: out.abs().mean(), cuda_graph=True)
+    cls = plugin(lambda self, out: out.abs().mean(), replayable=True)
     assert_trains_as_on_the_cpu(cls)
     training = training_of(cls, "cuda")
     training.train_until(10)
@@ -133,5 +134,5 @@ def test_a_plugin_can_ask_for_a_graph():
 def test_a_plugin_that_cannot_be_recorded_still_trains(gain):
     before = weights_after(5, built_in("gru"))
     with pytest.warns(UserWarning, match="training without a CUDA graph"):
-        assert_trains_as_on_the_cpu(plugin(gain, cuda_graph=True))
+        assert_trains_as_on_the_cpu(plugin(gain, replayable=True))
     torch.testing.assert_close(weights_after(5, built_in("gru")), before, rtol=0, atol=0)

@@ -5,20 +5,26 @@ import subprocess
 import sys
 from dataclasses import replace
 from importlib.util import find_spec
+from math import inf
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from flapbench.benchmark.training import checkpoint
+from flapbench.benchmark.training.loop import Training
 from flapbench.benchmark.training.objective import Objective
+from flapbench.benchmark.training.step import make_step
 from flapbench.benchmark.training.windows import Windows
 from flapbench.models import PAPER_MODELS
 from flapbench.models.registry import adapters
+from flapbench.protocols.settings import TrainSettings
 from tests.support import REPOSITORY
 
 from .training import SMALL
 
+aten = torch.ops.aten
 needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
 
 
@@ -49,31 +55,51 @@ def test_the_kernels_compile(target, monkeypatch):
         assert len(binaries) >= 2 and all(each.startswith(b"\x7fELF") for each in binaries)
 
 
-class Recorder(TorchDispatchMode):
-    """Every operation, with its arguments other than tensors, and where its tensors are."""
+class StandIn(TorchDispatchMode):
+    """Lets the meta device stand in for a GPU, by making up the values that are read back."""
 
     def __init__(self):
         super().__init__()
-        self.operations, self.devices = [], set()
+        self.operations, self.devices, self.reads = [], set(), 0
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        leaves = tree_leaves((args, kwargs))
+        leaves, kwargs = tree_leaves((args, kwargs)), kwargs or {}
         self.operations.append([operation, *(x for x in leaves if not torch.is_tensor(x))])
         self.devices |= {x.device.type for x in leaves if torch.is_tensor(x)}
-        return operation(*args, **kwargs or {})
+        if any(torch.is_tensor(x) and x.is_meta for x in leaves):
+            if operation is aten._local_scalar_dense.default:
+                self.reads += 1
+                return 1.0
+            if operation is aten._to_copy.default and kwargs.get("device") == torch.device("cpu"):
+                self.reads += 1
+                return torch.ones(args[0].shape, dtype=args[0].dtype)
+            if operation is aten.copy_.default and args[0].is_cpu:
+                self.reads += 1
+                return args[0].fill_(1)
+        return operation(*args, **kwargs)
 
 
+@pytest.mark.filterwarnings("ignore:.*copying from a non-meta")
 @pytest.mark.parametrize("name", [*PAPER_MODELS, "flapnet"])
-def test_a_built_in_models_steps_can_be_replayed(name):
-    """On the meta device, reading a value back fails, as it does while a graph is recorded."""
-    starts = torch.arange(4, device="meta")
+def test_the_training_loop_runs_on_another_device_in_steps_that_can_be_replayed(name):
     samples = (torch.empty(99, each, device="meta") for each in (SMALL.inputs, SMALL.outputs))
-    windows = Windows(*samples, starts, history=6, horizon=SMALL.horizon)
-    model = adapters[name].build(replace(SMALL, history=6), {}).to("meta")
-    recorders = Recorder(), Recorder()
-    for recorder in recorders:
-        model.zero_grad()
-        with recorder:
-            Objective(model, windows, windows).backward(starts)
-    assert recorders[0].operations == recorders[1].operations
-    assert recorders[0].devices == {"meta"}
+    starts = torch.arange(8, device="meta")
+    windows = Windows(*samples, starts, history=4, horizon=1)
+    model = adapters[name].build(replace(SMALL, history=4, horizon=1), {}).to("meta")
+    objective = Objective(model, windows, windows)
+    settings = TrainSettings(max_steps=4, batch_size=4, learning_rate=0.01, schedule="auto")
+    with StandIn():
+        training = Training(objective, settings.model_copy(update={"validations": 1}), seed=0)
+        assert training.advance(4, inf)
+        checkpoint.restore(training, checkpoint.save(training))
+    assert [point.step for point in training.history.curve] == [4]
+    assert all(each.is_meta for each in [*model.parameters(), *training.optimiser.state()])
+
+    step, watchers = make_step(objective, training.optimiser), (StandIn(), StandIn())
+    batch = starts[:4]
+    model.train()
+    for watcher in watchers:
+        with watcher:
+            step(batch, 0.01)
+    assert watchers[0].operations == watchers[1].operations
+    assert (watchers[0].devices, watchers[0].reads) == ({"meta"}, 0)

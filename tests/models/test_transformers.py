@@ -45,7 +45,9 @@ def textbook(layer, x, seeds, rate):
     """The layer in torch operations, with the masks of these four seeds."""
 
     def drop(values, site):
-        return values * Mask.of(int(seeds[site]), rate).tensor(*values.shape)
+        return values * Mask(seeds[site, None].view(torch.int32), int(rate * 2**24)).tensor(
+            *values.shape
+        )
 
     attention = layer.self_attn
     qkv = F.linear(x, attention.in_proj_weight, attention.in_proj_bias)

@@ -17,20 +17,19 @@ _LEVELS = 2**24
 
 
 class Mask(NamedTuple):
-    """The two halves of a seed, and the level of the hash below which an element is dropped."""
-
-    low: Any
-    high: Any
-    level: Any
+    seed: Any  # its low and its high half
+    level: Any  # of the hash, below which an element is dropped
 
     @classmethod
-    def of(cls, seed: int, rate: float) -> "Mask":
-        return cls(seed % 2**32, seed >> 32, int(rate * _LEVELS))
+    def draw(cls, rate: float, *shape: int) -> "Mask":
+        """From torch's global generator, which is left alone if there is no dropout.
 
-    @classmethod
-    def draw(cls, rate: float) -> "Mask":
-        """From torch's global generator, which is left alone if there is no dropout."""
-        return cls.of(int(torch.randint(2**63 - 1, ())) if rate else 0, rate)
+        With a `shape`, it holds that many seeds.
+        """
+        seeds = torch.empty(*shape, 1, dtype=torch.int64)  # at level 0, any seed keeps everything
+        if rate:
+            seeds.random_(2**63 - 1)
+        return cls(seeds.view(torch.int32), int(rate * _LEVELS))
 
     @property
     def scale(self) -> Any:
@@ -38,9 +37,9 @@ class Mask(NamedTuple):
 
     def at(self, index: Value) -> Any:
         """Inside a kernel, what the elements are multiplied by: 0 or 1 / (1 - rate)."""
-        bits = index * 0x9E3779B9 + self.low
+        bits = index * 0x9E3779B9 + self.seed[0]
         bits = (bits ^ (bits >> 16)) * 0x7FEB352D
-        bits = ((bits ^ (bits >> 15) ^ self.high) * 0x846CA68B) >> 8
+        bits = ((bits ^ (bits >> 15) ^ self.seed[1]) * 0x846CA68B) >> 8
         return where(bits >= self.level, self.scale, 0.0)
 
     def tensor(self, *shape: int) -> Tensor:

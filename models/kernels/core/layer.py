@@ -13,7 +13,9 @@ from .memory import buffer, zeros
 Layer = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
-def layer(reference: Layer, forward: kernel, backward: kernel, axis: int = -1) -> Layer:
+def layer(
+    reference: Layer, forward: Callable[..., None], backward: kernel, axis: int = -1
+) -> Layer:
     """A row is the axes from `axis` on. In the output, that axis is as long as the bias."""
 
     def run(taped: bool, x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, tuple[()]]:

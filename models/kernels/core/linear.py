@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from .compiler import Array, Batch, Part, Span, Sum, Value, chunks, kernel, when
 from .layer import layer
 from .matmul import add_outer, add_rows, matmul, product, transposed
+from .memory import buffer
 
 _CHUNK = 128  # rows that stay in the cache between the products that read them
 
@@ -21,10 +22,21 @@ class Linear(nn.Linear):
         return affine(input, self.weight, self.bias)
 
 
+def _forward(count: int, x: Tensor, weight: Tensor, bias: Tensor, out: Tensor) -> None:
+    """Two calls, so that a replay with fixed weights leaves out the first."""
+    _transpose(1, weight, by_input := buffer(*weight.T.shape))
+    _multiply(count, x, by_input, bias, out)
+
+
 @kernel
-def _forward(part: Part, x: Batch[Array], weight: Array, bias: Array, out: Batch[Array]) -> None:
+def _transpose(part: Part, weight: Array, out: Array) -> None:
+    transposed(weight, out)
+
+
+@kernel
+def _multiply(part: Part, x: Batch[Array], weight: Array, bias: Array, out: Batch[Array]) -> None:
     rows = Span(part.start, part.stop - part.start)
-    for i, j, total in product(x[rows], transposed(weight)):
+    for i, j, total in product(x[rows], weight):
         out[rows][i, j] = total + bias[j]
 
 

@@ -17,8 +17,9 @@ def causal_block(
 
     The first two convolutions are weight-normalised.
     """
-    skip: list[Any] = [shortcut.weight, shortcut.bias] if shortcut else []
-    parameters = *_unnormalised(first), *_unnormalised(second), *skip
+    layers: list[Any] = [(_normalised(each), each.bias) for each in (first, second)]
+    layers += [(shortcut.weight, shortcut.bias)] if shortcut else []
+    parameters = [each for weight, bias in layers for each in (_as_taps(weight), bias)]
     if fused_on_cpu(x):
         out: Tensor = cpu.causal_block(x, *parameters, mask=Mask.draw(dropout))
         return out
@@ -26,7 +27,13 @@ def causal_block(
     return reference.causal_block(x, drop, *parameters)
 
 
-def _unnormalised(layer: Any) -> tuple[Tensor, Tensor, Tensor]:
-    """The direction, the bias and the gain."""
-    weight = layer.parametrizations.weight
-    return weight.original1, layer.bias, weight.original0
+def _normalised(layer: Any) -> Tensor:
+    """Torch's own `weight_norm` has no forward-mode derivative."""
+    stored = layer.parametrizations.weight
+    gain: Tensor = stored.original0 / stored.original1.square().sum((1, 2), keepdim=True).sqrt()
+    return gain.mul(stored.original1)
+
+
+def _as_taps(weight: Tensor) -> Tensor:
+    """(inputs, size, outputs)."""
+    return weight.permute(1, 2, 0).contiguous()

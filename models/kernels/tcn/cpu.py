@@ -65,7 +65,7 @@ causal_block = Operator(_reference, _run, _gradients)
 
 
 def _by_layer(arrays: tuple[Array, ...]) -> list[tuple[Array, ...]]:
-    return [each for each in (arrays[:3], arrays[3:6], arrays[6:]) if each]
+    return [each for each in (arrays[:2], arrays[2:4], arrays[4:]) if each]
 
 
 @kernel
@@ -135,12 +135,12 @@ def _backward(
             d_hidden[cell] = where(hidden[cell] > 0.0, d_hidden[cell] * mask.scale, 0.0)
         with when(learning > 0):
             prefetch(tape[2][following])
-            first.add_weight_gradient(given, d_hidden, gradients[0][1])
+            first.add_weight_gradient(given, d_hidden, *gradients[0])
             prefetch(tape[1][slot + 1])
-            second.add_weight_gradient(hidden, d_branch, gradients[1][1])
+            second.add_weight_gradient(hidden, d_branch, *gradients[1])
             if shortcut:
                 prefetch(d_out[following])
-                shortcut[0].add_weight_gradient(given, d_sum, gradients[2][1])
+                shortcut[0].add_weight_gradient(given, d_sum, *gradients[2])
         with when(to_input > 0):
             d_given[:] = 0.0
             prefetch(x[following])
@@ -150,5 +150,3 @@ def _backward(
             else:
                 for i, t, j in cells(d_sum):
                     d_given[i, 2 * t, j] += d_sum[i, t, j]
-    for layer, own in zip(layers, gradients, strict=True):
-        layer.finish_backward(own)

@@ -7,24 +7,14 @@ from torch import Tensor
 
 
 def causal_block(x: Tensor, drop: Callable[[Tensor], Tensor], *parameters: Tensor) -> Tensor:
-    """The parameters are the direction, bias and gain of the first convolution and of the second.
-
-    Any shortcut's weight and bias follow.
-    """
-    first, second, shortcut = (
-        normalised(*parameters[:3]),
-        normalised(*parameters[3:6]),
-        parameters[6:],
-    )
+    """The parameters are the taps and bias of each convolution, and then of any shortcut."""
+    first, second, shortcut = parameters[:2], parameters[2:4], parameters[4:]
     hidden = drop(convolve(x, 1, *first).relu())
     branch = drop(convolve(hidden, 2, *second).relu())
     return (branch + (convolve(x, 2, *shortcut) if shortcut else x[:, ::2])).relu()
 
 
-def normalised(direction: Tensor, bias: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
-    """The weight and bias. Torch's `weight_norm` has no forward-mode derivative."""
-    return direction * (gain / direction.square().sum((1, 2), keepdim=True).sqrt()), bias
-
-
-def convolve(x: Tensor, stride: int, weight: Tensor, bias: Tensor) -> Tensor:
-    return F.conv1d(F.pad(x.mT, (0, weight.shape[2] - 1)), weight.flip(2), bias, stride).mT
+def convolve(x: Tensor, stride: int, taps: Tensor, bias: Tensor) -> Tensor:
+    """`taps` is (inputs, size, outputs), with the oldest first."""
+    weight = taps.permute(2, 0, 1).flip(2)
+    return F.conv1d(F.pad(x.mT, (0, weight.shape[2] - 1)), weight, bias, stride).mT

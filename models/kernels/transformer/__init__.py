@@ -4,6 +4,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
+from ..core.compiler import LANES, recording
 from ..core.dispatch import fused_on_cpu, transforming
 from . import cpu, reference
 
@@ -22,7 +23,9 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         for part in attention.out_proj, self.linear1, self.linear2, self.norm1, self.norm2:
             parameters += part.weight, part.bias
         rate = float(attention.dropout) if self.training else 0.0
-        if transforming():  # torch's own attention has no forward-mode derivative
+        # The kernel wants a sequence for each lane, and a replay spares the reference its Python.
+        few = len(x) < LANES and not self.training and recording.get() is not None
+        if few or transforming():  # torch's own attention has no forward-mode derivative
             drop = partial(nn.functional.dropout, p=rate)
             return reference.encoder_layer(x, attention.num_heads, drop, *parameters)
         return cpu.encoder_layer(x, attention.num_heads, rate, *parameters)

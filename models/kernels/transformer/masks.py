@@ -17,27 +17,25 @@ _GROUP_TOKENS = 96
 
 
 class Masks(NamedTuple):
-    seeds: Any  # (groups, 4)
+    seeds: Any  # (groups, 4, the low and the high half)
     sequences: Any
     level: Any
 
     @classmethod
     def draw(cls, x: Tensor, rate: float) -> "Masks":
-        """From torch's global generator, which is left alone if there is no dropout."""
-        size = math.ceil(len(x) / _group(x.shape[1])), 4
-        seeds = torch.randint(2**63 - 1, size) if rate else torch.zeros(size, dtype=torch.int64)
-        return cls(seeds, len(x), Mask.of(0, rate).level)
+        seeds, level = Mask.draw(rate, math.ceil(len(x) / _group(x.shape[1])), 4)
+        return cls(seeds, len(x), level)
 
     def tensors(self, tokens: int, heads: int, width: int, hidden: int) -> list[Tensor]:
         """The masks in the order and the shapes in which the reference drops."""
         group, parts = _group(tokens), []
-        for first, seeds in zip(range(0, self.sequences, group), self.seeds.tolist(), strict=True):
+        for first, seeds in zip(range(0, self.sequences, group), self.seeds, strict=True):
             count = min(group, self.sequences - first)
             shapes = [
                 (heads, tokens, count, tokens),
                 *((count, tokens, n) for n in (width, hidden, width)),
             ]
-            masks = (Mask.of(seed, 0)._replace(level=self.level) for seed in seeds)
+            masks = (Mask(seed, self.level) for seed in seeds)
             parts.append([mask.tensor(*shape) for mask, shape in zip(masks, shapes, strict=True)])
         return [*map(torch.cat, zip(*parts, strict=True), (2, 0, 0, 0))]
 
@@ -46,13 +44,12 @@ class Masks(NamedTuple):
         group, table = _group(tokens), empty(10, LANES, kind="i32")
         for lane in loop(LANES):
             sequence = minimum(start + lane, self.sequences - 1)
-            for site in range(4):
-                table[site, lane] = seed = self.seeds[sequence // group, site]
-                table[4 + site, lane] = seed >> 32
+            for half in range(8):
+                table[half, lane] = self.seeds[sequence // group, half // 2, half % 2]
             table[8, lane] = sequence % group * tokens
             table[9, lane] = minimum(self.sequences - sequence // group * group, group) * tokens
         rows = table.vectors
-        return [Mask(rows[site], rows[4 + site], self.level) for site in range(4)], rows[8], rows[9]
+        return [Mask(rows[2 * site :], self.level) for site in range(4)], rows[8], rows[9]
 
 
 def _group(tokens: int) -> int:

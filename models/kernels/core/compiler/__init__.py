@@ -1,6 +1,7 @@
 """Turns a Python function over arrays into vector machine code. See docs/kernels.md."""
 
 from .arrays import Array, Block, aligned, blocks, cells, empty, indices, require_equal
+from .calls import recording
 from .kernel import Batch, Constant, Part, Series, Sum, kernel
 from .loops import Span, Variable, chunks, loop, spans, when
 from .machine import LANES, REGISTERS
@@ -34,6 +35,7 @@ __all__ = [
     "maximum",
     "minimum",
     "prefetch",
+    "recording",
     "require_equal",
     "spans",
     "when",

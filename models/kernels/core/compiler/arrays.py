@@ -103,6 +103,8 @@ class Array:
             return
         places = view._vectors(block) if block else [(view.pointer, LANES * self.of_vectors)]
         value, program = convert(new, self.kind, places[0][1] > 0), current.get()
+        if self.pointer in program.owners:
+            program.written.add(program.owners[self.pointer])
         names = [*value.names] * (len(places) // len(value.names))
         for name, (pointer, count) in zip(names, places, strict=True):
             text = f"store {value.type} {name}, ptr {pointer}, align 4"
@@ -129,9 +131,13 @@ class Array:
         return view, index[-1] if isinstance(index[-1], Block) else None
 
     def _advance(self, pointer: str, numbers: Any) -> str:
-        offset = convert(numbers, "i64", False).names[0]
-        text = f"getelementptr {self.kind}, ptr {pointer}, i64 {offset}"
-        return pointer if offset == "0" else current.get().compute(text)
+        offset, program = convert(numbers, "i64", False).names[0], current.get()
+        if offset == "0":
+            return pointer
+        advanced = program.compute(f"getelementptr {self.kind}, ptr {pointer}, i64 {offset}")
+        if pointer in program.owners:
+            program.owners[advanced] = program.owners[pointer]
+        return advanced
 
     def _vectors(self, block: Block) -> list[tuple[str, int]]:
         """Where each vector of a block starts, and how many numbers it has."""

@@ -3,8 +3,8 @@
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import count
+from functools import cache, partial
+from itertools import chain, count
 from typing import Annotated, Any, NamedTuple, TypeVar, get_type_hints
 
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from . import machine
 from .arrays import Array
+from .calls import Call, Native, note
 from .program import Program, current
 from .values import Value
 
@@ -34,6 +35,12 @@ class Part(NamedTuple):
     thread: Any
 
 
+class _Compiled(NamedTuple):
+    function: Callable[[bytes, int], None]
+    scratch: int  # bytes
+    written: set[int]  # the places of those tensors among the arguments that it stores to
+
+
 class kernel:
     """Decorates `f(part, ...)`, which is then called as `f(count, ...)` to do `range(count)`.
 
@@ -45,26 +52,27 @@ class kernel:
         self.function = function
         *hints, _ = get_type_hints(function, include_extras=True).values()
         self.free = [getattr(each, "__metadata__", [None])[0] for each in hints]
-        self.compiled: dict[tuple[Any, ...], tuple[Callable[[bytes, int], None], int]] = {}
+        self.compiled: dict[tuple[Any, ...], _Compiled] = {}
 
     def __call__(self, count: int, *arguments: Any) -> None:
         threads = min(torch.get_num_threads(), count)
         if threads <= 1:
-            return self._run(Part(0, count, 0), *arguments)
+            return _make(self.bound(Part(0, count, 0), *arguments))
         parts = [Part(count * i // threads, count * (i + 1) // threads, i) for i in range(threads)]
         summed = [free == 0 for free in self.free[1:]]
         copies = [[*map(_own_copy, arguments, summed)] for _ in parts[1:]]
-        others = _pool().map(lambda part, own: self._run(part, *own), parts[1:], copies)
-        self._run(parts[0], *arguments)
-        for _, own in zip(others, copies, strict=True):
+        calls = map(lambda part, own: self.bound(part, *own), parts, [arguments, *copies])
+        runs, tensors, written = zip(*calls, strict=True)
+        _make(Call(partial(_side_by_side, *runs), [*chain(*tensors)], [*chain(*written)]))
+        for own in copies:
             for total, share, add in zip(arguments, own, summed, strict=True):
                 if add:
                     torch._foreach_add_(_items(total), _items(share))
         return None
 
-    def _run(self, *arguments: Any) -> None:
+    def bound(self, *arguments: Any) -> Call:
         key: list[Any] = []
-        words, copies = [], []
+        words, tensors = [], []
         for argument, free in zip(arguments, self.free, strict=True):
             for item in _items(argument):
                 if free == -1:
@@ -72,29 +80,28 @@ class kernel:
                 elif isinstance(item, int):
                     words.append(item)
                 else:
-                    if not item.is_contiguous():
-                        copies.append(item := item.contiguous())
+                    tensors.append(item := item.contiguous())
                     shape = (*item.shape,)
                     words += item.data_ptr(), *shape[: free or 0]
                     key += item.is_cpu, item.dtype, shape[free:]
         if not (compiled := self.compiled.get(signature := tuple(key))):
             compiled = self.compiled[signature] = self._compile(arguments)
-        function, size = compiled
-        scratch = _BYTES.new_empty(size)
-        function(struct.pack(f"{len(words)}q", *words), scratch.data_ptr())
+        packed, scratch = struct.pack(f"{len(words)}q", *words), _BYTES.new_empty(compiled.scratch)
+        written = [tensors[each] for each in compiled.written]
+        return Call(Native(compiled.function, packed, scratch), tensors, written)
 
-    def _compile(self, arguments: Sequence[Any]) -> tuple[Callable[[bytes, int], None], int]:
+    def _compile(self, arguments: Sequence[Any]) -> _Compiled:
         program = Program()
         token = current.set(program)
         try:
             self.function(*self._traced(arguments, program))
         finally:
             current.reset(token)
-        return machine.load(str(program)), program.scratch
+        return _Compiled(machine.load(str(program)), program.scratch, program.written)
 
     def _traced(self, arguments: Sequence[Any], program: Program) -> Iterator[Any]:
         """What the function sees: code that reads the words as `_run` lays them out."""
-        positions = count()
+        positions, tensors = count(), count()
 
         def word(kind: str) -> str:
             place = program.compute(f"getelementptr i64, ptr %arguments, i64 {next(positions)}")
@@ -108,11 +115,24 @@ class kernel:
                     f"Expected float32 on the CPU, not {item.dtype} on {item.device}"
                 )
             pointer, sizes = word("ptr"), [trace(size, 0) for size in item.shape[:free]]
+            program.owners[pointer] = next(tensors)
             return Array.contiguous(pointer, _KINDS[item.dtype], (*sizes, *item.shape[free:]))
 
         for argument, free in zip(arguments, self.free, strict=True):
             items = (each if free == -1 else trace(each, free or 0) for each in _items(argument))
             yield _rebuilt(argument, [*items])
+
+
+def _make(call: Call) -> None:
+    call.run()
+    note(call)
+
+
+def _side_by_side(own: Callable[[], None], *others: Callable[[], None]) -> None:
+    running = [_pool().submit(each) for each in others]
+    own()
+    for each in running:
+        each.result()
 
 
 def _items(argument: Any) -> tuple[Any, ...]:

@@ -14,6 +14,8 @@ class Program:
     def __init__(self) -> None:
         self.scratch = 0  # bytes
         self.upcoming: Any = None  # see `prefetch`
+        self.owners: dict[str, int] = {}  # by pointer, the tensor that it points into
+        self.written: set[int] = set()  # the tensors that are stored to
         self.variables: list[str] = []
         self.lines: list[str] = []
         self._intrinsics: set[str] = set()
