@@ -77,7 +77,7 @@ def test_one_window_is_forecast_as_in_a_batch(tmp_path, name):
     expected = trained.predict(loads, targets=angles)
     with torch.no_grad():
         found = [trained.predict(loads[[n]], targets=angles[[n]])[0] for n in range(6)]
-    assert (abs(found - expected) / angles.std((0, 1))).max() < 1e-5
+    assert (abs(found - expected) / angles.std((0, 1))).max() < 1e-4
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])

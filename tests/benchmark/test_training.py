@@ -17,6 +17,7 @@ from flapbench.benchmark.machine import describe_machine
 from flapbench.benchmark.sweep.variants import resolve
 from flapbench.benchmark.training.objective import Objective
 from flapbench.benchmark.training.optimiser import AdamW, learning_rate
+from flapbench.benchmark.training.step import make_step
 from flapbench.benchmark.training.windows import Windows
 from flapbench.models import Shape, stock_torch
 from flapbench.models.registry import adapters
@@ -89,15 +90,16 @@ def test_the_rate_warms_up_and_then_decays():
 
 
 def test_all_models_get_the_same_batches_for_a_seed(tmp_path, monkeypatch):
-    seen, loss = {}, Objective.backward
+    seen = {}
 
-    def watched(self, starts):
-        seen.setdefault(id(self), (self, []))[1].append(starts.tolist())
-        return loss(self, starts)
+    def watched(objective, optimiser):
+        step, batches = make_step(objective, optimiser), []
+        seen[objective] = batches
+        return lambda starts, rate: batches.append(starts.tolist()) or step(starts, rate)
 
-    monkeypatch.setattr(Objective, "backward", watched)
+    monkeypatch.setattr("flapbench.benchmark.training.loop.make_step", watched)
     run_tiny(tmp_path, ["gru", "dlinear"], {"train.max_steps": 40}, seeds=[1, 2])
-    orders = [str(batches) for _, batches in seen.values() if len(batches) == 40]
+    orders = [str(batches) for batches in seen.values() if len(batches) == 40]
     assert (len(orders), len(set(orders))) == (4, 2)
 
 

@@ -40,7 +40,7 @@ class Counter(TorchDispatchMode):
         return operation(*args, **kwargs or {})
 
 
-def recorded(work, changing=None):
+def recorded(work, changing=()):
     replay = Replay(work, changing)
     replay(), replay()
     return replay

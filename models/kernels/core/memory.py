@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,29 +10,50 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiler import Array, Index, Part, Span, loop, minimum, where
+from .compiler import Array, Index, Part, Span, loop, minimum, recording, where
 
-_LARGE = 2**18
-_spares: dict[int, list[Any]] = {}
+_LARGE = 2**18  # numbers
+
+
+class Pool:
+    """Lends memory, which returns with the last tensor that uses it."""
+
+    def __init__(self) -> None:
+        self.spares: defaultdict[int, list[Any]] = defaultdict(list)  # by size, the latest last
+
+    def lend(self, size: int) -> Tensor:
+        """That many bytes."""
+        try:
+            block = self.spares[size].pop()
+        except IndexError:
+            block = self.allocate(size)
+        # The tensor and its views keep the loan alive, so the block returns after the last of them.
+        loan = np.frombuffer(block.data, np.uint8)
+        weakref.finalize(loan, lambda: self.spares[size].append(block))
+        return torch.from_numpy(loan)
+
+    def allocate(self, size: int) -> Any:
+        return torch.empty(size, dtype=torch.uint8, device="cpu").numpy()
+
+
+class _Tapes(Pool):
+    def allocate(self, size: int) -> Any:
+        self.spares.clear()  # so that spares never raise the peak of memory
+        return super().allocate(size)
+
+
+_tapes = _Tapes()
 
 
 def buffer(*shape: int) -> Tensor:
-    """An uninitialised tensor. Large ones are recycled.
+    """An uninitialised tensor. Large ones are recycled, as a recording does with all of them.
 
-    Every training step asks for the same sizes, and fresh pages cost it up to a fifth.
+    Every batch asks for the same sizes, and fresh pages cost it up to a fifth.
     """
     size = math.prod(shape)
-    if size < _LARGE:
+    if size < _LARGE or recording.get():
         return torch.empty(shape, dtype=torch.float32, device="cpu")
-    try:
-        block = _spares[size].pop()
-    except (KeyError, IndexError):
-        _spares.clear()  # so that spares never raise the peak of memory
-        block = torch.empty(size, dtype=torch.float32, device="cpu").numpy()
-    # The tensor and its views keep the loan alive, so the block returns after the last of them.
-    loan = np.frombuffer(block.data, np.float32)
-    weakref.finalize(loan, lambda: _spares.setdefault(size, []).append(block))
-    return torch.from_numpy(loan.reshape(shape))
+    return _tapes.lend(4 * size).view(torch.float32).view(shape)
 
 
 def zeros(*like: Tensor) -> tuple[Tensor, ...]:

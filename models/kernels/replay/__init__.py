@@ -10,8 +10,8 @@ from itertools import groupby
 from torch import Tensor
 
 from ...contract import ModelError
-from ..core.compiler.calls import Call, Native
-from .recorder import Recording, record
+from ..core.compiler.calls import Native
+from .recorder import Noted, Recorder, storages
 from .sequence import in_sequence
 
 __all__ = ["Replay"]
@@ -25,46 +25,41 @@ class Replay:
     not computed again.
     """
 
-    def __init__(self, work: Callable[[], Tensor], changing: Sequence[Tensor] | None = None):
+    def __init__(self, work: Callable[[], Tensor], changing: Sequence[Tensor] = ()) -> None:
         self._work, self._changing, self._set_up = work, changing, False
-        self._recording: Recording | None = None  # it keeps the memory that a replay uses
-        self._runs: list[Callable[[], object]] = []
+        self._runs: list[Callable[[], object]] | None = None
 
     def __call__(self) -> Tensor:
-        if self._recording:
+        if self._runs is None:
+            self._record()
+        else:
             for run in self._runs:
                 run()
-            return self._recording.result
-        result, calls, obstacles = recording = record(self._work)
+        return self._result
+
+    def _record(self) -> None:
+        self._recorder = recorder = Recorder(reuse=not self._changing)  # it owns the memory
+        self._result, calls = recorder.record(self._work), recorder.calls
         if self._set_up:
-            if obstacles:
-                raise ModelError(
-                    f"the model is not replayable: it reads a tensor's values with {obstacles[0]}"
-                )
-            if self._changing:
-                calls = _depending_on(self._changing, calls)
-            self._recording, self._runs = recording, [*_joined(each.run for each in calls)]
+            for obstacle in recorder.obstacles[:1]:
+                raise ModelError(f"the model is not replayable: {obstacle} reads a tensor's values")
+            needed = _depending_on(self._changing, calls) if self._changing else calls
+            self._runs = [*_joined(each.run for each in needed)]
         self._set_up = True
-        return result
 
 
-def _depending_on(changing: Sequence[Tensor], calls: list[Call]) -> list[Call]:
+def _depending_on(changing: Sequence[Tensor], calls: list[Noted]) -> list[Noted]:
     """The calls that touch memory whose content may differ from one replay to the next."""
-    by_torch = (each for call in calls if not isinstance(call.run, Native) for each in call.written)
-    varying, count = {*map(_storage, [*changing, *by_torch])}, -1  # torch may draw random numbers
+    by_torch = (each.written for each in calls if not isinstance(each.run, Native))
+    varying, count = storages(changing).union(*by_torch), -1  # torch may draw random numbers
     while count < len(varying):
         count, needed, read = len(varying), [], set[int]()
         for call in calls:
-            touched, written = {*map(_storage, call.tensors)}, {*map(_storage, call.written)}
-            if touched & varying or written & read:
+            if call.touched & varying or call.written & read:
                 needed.append(call)
-                varying |= written
-                read |= touched
+                varying |= call.written
+                read |= call.touched
     return needed
-
-
-def _storage(tensor: Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
 
 
 def _joined(runs: Iterable[Callable[[], object]]) -> Iterator[Callable[[], object]]:

@@ -1,6 +1,6 @@
 """Running a function while every operation that torch dispatches is noted as a call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,61 +9,97 @@ from torch import Tag, Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from ..core.compiler.calls import Call, note, recording
+from ..core.compiler.calls import Call, recording
+from ..core.memory import Pool
 from .operations import implementation
 
-
-class Recording(NamedTuple):
-    result: Tensor
-    calls: list[Call]
-    obstacles: list[str]  # operations that gave Python a value, or a size that values decide
+_SMALL = 256  # bytes, which are not worth lending
 
 
-def record(work: Callable[[], Tensor]) -> Recording:
-    token, recorder = recording.set(calls := list[Call]()), _Recorder()
-    try:
-        with recorder:
-            return Recording(work(), calls, recorder.obstacles)
-    finally:
-        recording.reset(token)
+class Noted(NamedTuple):
+    """A call, with the addresses of the storages that it touches and of those that it writes."""
+
+    run: Callable[[], object]
+    touched: set[int]
+    written: set[int]
 
 
-class _Recorder(TorchDispatchMode):
+def storages(tensors: Sequence[Tensor]) -> set[int]:
+    return {each.untyped_storage().data_ptr() for each in tensors}
+
+
+class _Memory(Pool):
+    """All that a replay touches. What the work has finished with is lent again, while in cache."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.obstacles: list[str] = []
+        self.owners: dict[int, Any] = {}  # by address
+
+    def allocate(self, size: int) -> Any:
+        block = super().allocate(size)
+        self.owners[block.ctypes.data] = block
+        return block
+
+    def like(self, tensor: Tensor) -> Tensor:
+        size = tensor.untyped_storage().nbytes()
+        if size < _SMALL or not tensor.is_cpu:
+            return tensor
+        return self.lend(size).view(tensor.dtype).as_strided(tensor.shape, tensor.stride())
+
+    def keep(self, tensor: Tensor) -> None:
+        self.owners.setdefault(tensor.untyped_storage().data_ptr(), tensor.untyped_storage())
+
+
+class Recorder(TorchDispatchMode):
+    """Unless it may `reuse` memory, every result stays where it was put."""
+
+    def __init__(self, reuse: bool) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.calls: list[Noted] = []
+        self.obstacles: list[str] = []  # operations that give Python a value, or a size from values
+        self._memory, self._reuse = _Memory(), reuse
+
+    def record(self, work: Callable[[], Tensor]) -> Tensor:
+        token = recording.set(self._note)
+        try:
+            with self:
+                return work()
+        finally:
+            recording.reset(token)
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or torch would import its compiler, which takes a second
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if op.is_view or Tag.inplace_view in op.tags or _only_allocates(op):
+        kwargs, name = kwargs or {}, op.overloadpacket.__name__
+        if op.is_view or Tag.inplace_view in op.tags or name in ("_unsafe_view", "unsafe_split"):
             return op(*args, **kwargs)
+        if name.startswith(("empty", "new_empty")):
+            return self._placed(op(*args, **kwargs))
         if _depends_on_values(op, args):
             self.obstacles.append(str(op))
         schema = op._schema.arguments
-        values = [
-            *args,
-            *(kwargs.get(each.name, each.default_value) for each in schema[len(args) :]),
-        ]
+        defaults = (kwargs.get(each.name, each.default_value) for each in schema[len(args) :])
+        values = [*args, *defaults]
         if own := implementation(op, values):
-            # Torch only checks the arguments and lays out the result, which is then overwritten.
-            result = args[0] if op._schema.is_mutable else op(*args, **kwargs)
-            own(result)
+            # Torch only checks the arguments and lays out the result, which ours then fills.
+            own(result := args[0] if op._schema.is_mutable else self._placed(op(*args, **kwargs)))
             return result if op._schema.returns else None
-        result, given = op(*args, **kwargs), [*_tensors(values)]
+        result = op(*args, **kwargs)
         changed = [value for value, each in zip(values, schema, strict=True) if each.is_write]
         written = [*_tensors([result, changed])]
         again = partial(_again, op, *tree_map_only(Tensor, Tensor.detach, (args, kwargs, result)))
-        note(Call(again, given + written, written))
+        self._note(Call(again, [*_tensors(values), *written], written))
         return result
 
+    def _placed(self, result: Any) -> Any:
+        return tree_map_only(Tensor, self._memory.like, result) if self._reuse else result
 
-def _only_allocates(op: Any) -> bool:
-    name = op.overloadpacket.__name__
-    return name.startswith(("empty", "new_empty")) or name in ("_unsafe_view", "unsafe_split")
+    def _note(self, call: Call) -> None:
+        for each in call.tensors:
+            self._memory.keep(each)
+        self.calls.append(Noted(call.run, storages(call.tensors), storages(call.written)))
 
 
 def _depends_on_values(op: Any, args: Any) -> bool:

@@ -24,7 +24,7 @@ class EncoderLayer(nn.TransformerEncoderLayer):
             parameters += part.weight, part.bias
         rate = float(attention.dropout) if self.training else 0.0
         # The kernel wants a sequence for each lane, and a replay spares the reference its Python.
-        few = len(x) < LANES and not self.training and recording.get() is not None
+        few = len(x) < LANES and not self.training and recording.get()
         if few or transforming():  # torch's own attention has no forward-mode derivative
             drop = partial(nn.functional.dropout, p=rate)
             return reference.encoder_layer(x, attention.num_heads, drop, *parameters)

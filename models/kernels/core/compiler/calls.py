@@ -3,41 +3,36 @@
 import ctypes
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 
-class Native(NamedTuple):
-    """A compiled function with its two arguments."""
+@dataclass(slots=True)
+class Native:
+    """A compiled function, its packed arguments, and the address of its scratch memory."""
 
-    function: Callable[[bytes, int], None]
-    words: bytes
-    scratch: Tensor
+    function: Any
+    words: Any
+    scratch: int
 
     def __call__(self) -> None:
-        self.function(self.words, self.scratch.data_ptr())
+        self.function(self.words, self.scratch)
 
     @property
     def addresses(self) -> list[int | None]:
-        pointers = (ctypes.cast(each, ctypes.c_void_p).value for each in self[:2])  # type: ignore[arg-type]
-        return [*pointers, self.scratch.data_ptr()]
+        pointers = (ctypes.cast(each, ctypes.c_void_p) for each in (self.function, self.words))
+        return [*(each.value for each in pointers), self.scratch]
 
 
 class Call(NamedTuple):
-    """It keeps its `tensors` alive, of which it changes those that are `written`."""
+    """It uses the memory of its `tensors`, and changes those that are `written`."""
 
     run: Callable[[], object]
     tensors: Sequence[Tensor]
     written: Sequence[Tensor]
 
 
-# Where each call is noted, while something is being recorded.
-recording: ContextVar[list[Call] | None] = ContextVar("recording", default=None)
-
-
-def note(call: Call) -> None:
-    if (calls := recording.get()) is not None:
-        # Autograd takes over a gradient that nothing else refers to, and copies any other.
-        tensors, written = ([each.detach() for each in group] for group in call[1:])
-        calls.append(Call(call.run, tensors, written))
+# What is told of each call, while something is being recorded.
+recording: ContextVar[Callable[[Call], None] | None] = ContextVar("recording", default=None)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from . import machine
 from .arrays import Array
-from .calls import Call, Native, note
+from .calls import Call, Native, recording
 from .program import Program, current
 from .values import Value
 
@@ -88,7 +88,9 @@ class kernel:
             compiled = self.compiled[signature] = self._compile(arguments)
         packed, scratch = struct.pack(f"{len(words)}q", *words), _BYTES.new_empty(compiled.scratch)
         written = [tensors[each] for each in compiled.written]
-        return Call(Native(compiled.function, packed, scratch), tensors, written)
+        return Call(
+            Native(compiled.function, packed, scratch.data_ptr()), [*tensors, scratch], written
+        )
 
     def _compile(self, arguments: Sequence[Any]) -> _Compiled:
         program = Program()
@@ -125,7 +127,8 @@ class kernel:
 
 def _make(call: Call) -> None:
     call.run()
-    note(call)
+    if note := recording.get():
+        note(call)
 
 
 def _side_by_side(own: Callable[[], None], *others: Callable[[], None]) -> None:
