@@ -33,6 +33,16 @@ def test_matches_torch_from_any_state(call, batch, steps, inputs, width, layers,
     assert torch.equal(state, before)
 
 
+@pytest.mark.parametrize("width", [19, 64])
+def test_a_window_gives_the_same_alone_and_in_pieces(width):
+    ours, _ = gru_pair(5, width, batch_first=True)
+    x = torch.randn(39, 12, 5)
+    together = ours.last_state(x)
+    with torch.inference_mode():
+        alone = [ours.last_state(each[:, 5:], ours.last_state(each[:, :5])) for each in x.split(1)]
+    assert torch.equal(torch.cat(alone, 1), together)
+
+
 def test_a_long_memory_keeps_its_gradient():
     ours, plain = gru_pair(2, 8, batch_first=True)
     with torch.no_grad():

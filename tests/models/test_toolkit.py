@@ -36,7 +36,7 @@ def multiply_inside(part: Part, a: Series[Array], b: Batch[Array], outs: Batch[t
     add_matmul(a.T, b, outs[1][inside])
 
 
-@pytest.mark.parametrize("columns", [1, 16, 41, 99])
+@pytest.mark.parametrize("columns", [1, 16, 41, 99, 200])
 def test_products_of_every_block_shape_are_right_and_stay_inside(columns):
     torch.manual_seed(0)
     for rows, depth in product(range(1, 19), (0, 1, 7)):
@@ -89,6 +89,18 @@ def test_functions_are_accurate_saturate_and_keep_nan():
     np.testing.assert_allclose(
         np.delete(out[3].numpy(), -3), np.delete(gelu, -3), atol=5e-7, rtol=2e-7
     )
+
+
+@kernel
+def total_rows(part: Part, x: Array, out: Array) -> None:
+    for rows, total in functions.row_totals(x, lambda i, j: x[i, j] + 1.0):
+        out[rows] = total
+
+
+def test_row_totals_are_exact_at_ragged_edges():
+    x, out = torch.randint(99, (35, 70)).float(), torch.empty(35)
+    total_rows(1, x, out)
+    assert torch.equal(out, (x + 1).sum(1))
 
 
 def test_a_buffer_is_recycled_only_once_nothing_refers_to_it():

@@ -1,11 +1,25 @@
 """Float32 functions for kernels, without library calls or branches. They keep a NaN."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from typing import Any
 
-from .compiler import ZERO, Array, Block, Value, Variable, blocks, cells, maximum, minimum, where
+from .compiler import (
+    LANES,
+    ZERO,
+    Array,
+    Block,
+    Value,
+    Variable,
+    aligned,
+    blocks,
+    cells,
+    loop,
+    maximum,
+    minimum,
+    where,
+)
 
 # Adding 2**23 rounds to a whole number and leaves it in the low bits; 127 is the exponent's bias.
 _ROUND = 2.0**23 + 127
@@ -18,18 +32,33 @@ def exp(x: Value) -> Value:
 
 def bounded_exp(x: Value) -> Value:
     """For an `x` that is known to lie within 80 of zero."""
-    rounded = x * 1.4426950408889634 + _ROUND
-    rest = x - (rounded - _ROUND) * 0.6931471805599453
+    power, rest = _reduced(x)
     series = _polynomial(rest, (1.0, 1.0, 0.5, 0.16666415, 0.041666353, 0.0083751263, 0.0013941108))
-    return series * (rounded.to("i32", "bitcast") << 23).to("float", "bitcast")
+    return series * power
 
 
 def sigmoid(x: Value) -> Value:
-    return 1.0 / (1.0 + exp(0.0 - x))
+    above, below = _exp_fraction(x)
+    return above / (above + below)
 
 
 def tanh(x: Value) -> Value:
-    return 1.0 - 2.0 / (1.0 + exp(x + x))
+    above, below = _exp_fraction(x + x)
+    return (above - below) / (above + below)
+
+
+def _exp_fraction(x: Value) -> tuple[Value, Value]:
+    """`exp` as a numerator and a denominator, for half the multiplications (Padé)."""
+    power, rest = _reduced(minimum(maximum(x, -80.0), 80.0))
+    even = _polynomial(rest * rest, (2.0, 0.16666625, -0.0027667155))
+    return power * (even + rest), even - rest
+
+
+def _reduced(x: Value) -> tuple[Value, Value]:
+    """A power of two and a small rest, such that `exp(x) = power * exp(rest)`."""
+    rounded = x * 1.4426950408889634 + _ROUND
+    power = (rounded.to("i32", "bitcast") << 23).to("float", "bitcast")
+    return power, x - (rounded - _ROUND) * 0.6931471805599453
 
 
 def gelu(x: Value) -> tuple[Value, Value]:
@@ -49,6 +78,22 @@ def row_sum(row: Array, term: Callable[[Block], Any]) -> Value:
     for block in blocks(row):
         total.value += block.only(term(block), 0.0).fold()
     return total.value
+
+
+def row_totals(rows: Array, term: Callable[[Any, Block], Any]) -> Iterator[tuple[Block, Value]]:
+    """Loop over a matrix's rows in blocks, giving each row's whole sum of `term` in one lane."""
+    sums = aligned(LANES, LANES).vectors
+    for block in blocks(rows.T, 1):
+        for lane in loop(block.size):
+            sums[lane] = row_sum(rows, partial(term, block.start + lane))
+        left = [sums[lane] if lane < block.size else ZERO for lane in range(LANES)]
+        while len(left) > 1:  # each turn adds lanes in pairs, which packs two vectors into one
+            bit = LANES // len(left)
+            low = [(i ^ bit) + LANES if i & bit else i for i in range(LANES)]
+            orders = low, [i ^ bit for i in low]
+            pairs = zip(left[::2], left[1::2], strict=True)
+            left = [a.shuffle(b, orders[0]) + a.shuffle(b, orders[1]) for a, b in pairs]
+        yield block, left[0]
 
 
 def row_maximum(row: Array) -> Value:

@@ -16,14 +16,16 @@ from .compiler import (
     Array,
     Block,
     Index,
+    Span,
     Value,
     Variable,
     aligned,
     blocks,
     fetch_a_line,
     indices,
+    leftovers,
+    loop,
     require_equal,
-    spans,
 )
 
 
@@ -35,19 +37,29 @@ def product(a: Array, b: Array) -> Iterator[tuple[Any, Block, Value]]:
     """
     (rows, *depth), columns = a.shape, b.shape[-1]
     require_equal(depth, b.shape[:-1])
-    for j in blocks(b, _even_split(math.ceil(columns / b.lanes), REGISTERS // 6)):
-        vectors = len(j.offsets)
-        # A block's sums, one row of `b` and one number of `a` must all fit in the registers.
-        for span in spans(rows, _even_split(rows, min((REGISTERS - 1) // vectors - 1, 12))):
-            sums = [Variable(j.zeros) for _ in range(span.size)]
-            left = a[span].permute(*range(1, len(a.shape)), 0)
-            for k in indices(depth):
-                fetch_a_line()
-                right = b[*k, j]
-                for i, total in enumerate(sums):
-                    total.value += left[*k, i] * right
-            for i, total in enumerate(sums):
-                yield span.start + i, j, total.value
+    vectors = math.ceil(columns / b.lanes)
+    wide = _even_split(vectors, REGISTERS // 6)
+    # A block's sums, one row of `b` and one number of `a` must all fit in the registers.
+    high = _even_split(rows, min((REGISTERS - 1) // max(min(wide, vectors), 1) - 1, 12))
+    for j in blocks(b, wide):
+        for start in loop(0, rows - rows % high, high):
+            yield from _block(a, b, Span(start, high), j)
+    for rest in leftovers(rows, high):
+        # A lone row needs many sums, or each would wait for its own last term.
+        for j in blocks(b, _even_split(vectors, 12) if rest.size == 1 else wide):
+            yield from _block(a, b, rest, j)
+
+
+def _block(a: Array, b: Array, span: Span, j: Block) -> Iterator[tuple[Any, Block, Value]]:
+    sums = [Variable(j.zeros) for _ in range(span.size)]
+    left = a[span].permute(*range(1, len(a.shape)), 0)
+    for k in indices(a.shape[1:]):
+        fetch_a_line()
+        right = b[*k, j]
+        for i, total in enumerate(sums):
+            total.value += left[*k, i] * right
+    for i, total in enumerate(sums):
+        yield span.start + i, j, total.value
 
 
 def _even_split(count: Index, most: int) -> int:

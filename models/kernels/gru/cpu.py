@@ -38,6 +38,7 @@ from .step import (
     backward_step,
     fill_rows,
     forward_step,
+    forward_weights,
     reverse_weights,
 )
 
@@ -57,11 +58,11 @@ def _run(taped: bool, x: Tensor, state: Tensor, weights: Tensor, outputs: bool) 
     (batch, steps, _), (_, row, width) = x.shape, weights.shape
     tile = _TILE if torch.get_num_threads() <= 2 else _TILE // 4
     count = math.ceil(batch / tile)
-    size = slots(count, taped), steps if taped else 1
-    tape = buffer(*size, tile, row + -row % LANES), buffer(*size, 4, tile, width)
+    # For each step and window: the gates, and then the row.
+    tape = buffer(slots(count, taped), steps if taped else 1, tile, 4 * width + row + -row % LANES)
     states, last = buffer(batch, steps if outputs else 0, width), buffer(batch, width)
     _forward(count, x, state, weights, states, last, tape)
-    return (states, last), tape
+    return (states, last), [tape]
 
 
 def _gradients(
@@ -77,11 +78,16 @@ def _gradients(
     d_x = x.new_zeros(x.shape if needed[0] else (0, 0, x.shape[2]))
     d_state = d_last.clone(memory_format=torch.contiguous_format)
     d_weights = x.new_zeros(weights.shape)
-    _backward(len(tape[0]), tape, weights, d_states, d_state, d_x, d_weights, needed[2])
+    _backward(len(tape[0]), tape[0], weights, d_states, d_state, d_x, d_weights, needed[2])
     return d_x if needed[0] else None, d_state, d_weights
 
 
 _layer = Operator(reference.gru_layer, _run, _gradients)
+
+
+def _split(tape: Array, weights: Array) -> tuple[Array, Array]:
+    _, row, width = weights.shape
+    return tape[:, :, :, : 4 * width], tape[:, :, :, Span(4 * width, row)]
 
 
 @kernel
@@ -92,17 +98,16 @@ def _forward(
     weights: Array,
     states: Series[Array],
     last: Batch[Array],
-    tape: Series[tuple[Array, Array]],
+    tape: Series[Array],
 ) -> None:
-    rows, gates = tape
-    for windows, slot in tiles(part, rows.shape[2], x.shape[0], rows):
+    (own, given), (gates, rows) = forward_weights(weights), _split(tape, weights)
+    for windows, slot in tiles(part, tape.shape[2], x.shape[0], tape):
         last[windows] = first[windows]
         for step in loop(x.shape[1]):
-            now = slot, minimum(step, rows.shape[1] - 1)
-            row = rows[*now, : windows.size, : weights.shape[1]]
-            prefetch(rows[slot, minimum(step + 1, rows.shape[1] - 1)])
-            fill_rows(row, last[windows], x[windows, step])
-            forward_step(row, weights, gates[*now, :, : windows.size], last[windows])
+            now = slot, minimum(step, tape.shape[1] - 1), slice(windows.size)
+            prefetch(tape[slot, minimum(step + 1, tape.shape[1] - 1), : windows.size])
+            fill_rows(rows[now], last[windows], x[windows, step])
+            forward_step(step, rows[now], own, given, gates[now], last[windows])
             with when(states.shape[1] > 0):
                 states[windows, step] = last[windows]
 
@@ -110,7 +115,7 @@ def _forward(
 @kernel
 def _backward(
     part: Part,
-    tape: Series[tuple[Array, Array]],
+    tape: Series[Array],
     weights: Array,
     d_states: Series[Array],
     d_last: Batch[Array],
@@ -119,20 +124,19 @@ def _backward(
     learning: Value,
 ) -> None:
     """Turns `d_last` into the gradient of the first state."""
-    rows, gates = tape
-    _, steps, _, tile, width = gates.shape
+    (_, steps, tile, _), width = tape.shape, weights.shape[2]
+    gates, rows = _split(tape, weights)
     (own, given), work = reverse_weights(weights), aligned(4, 1, tile + 1, width)
-    for windows, slot in tiles(part, tile, d_last.shape[0], rows):
+    for windows, slot in tiles(part, tile, d_last.shape[0], tape):
         d_state, d_gates = d_last[windows], work[:, :, : windows.size]
         floor, stop = maximum(_FADED * largest(d_state), _TINY), Variable(steps)
         for back in loop(stop):
             step = steps - 1 - back
-            row = rows[slot, Span(step, 1), : windows.size, : weights.shape[1]]
+            row = rows[slot, Span(step, 1), : windows.size]
             with when(d_states.shape[1] > 0):
                 d_state.add(d_states[windows, step])
-            prefetch(gates[slot, maximum(step - 1, 0)])
+            prefetch(tape[slot, maximum(step - 1, 0), : windows.size])
             backward_step(row[0], gates[slot, step], own, d_gates[:, 0], d_state)
-            prefetch(rows[slot, maximum(step - 1, 0)])
             with when(learning > 0):
                 add_weight_gradient(row, d_gates, d_weights)
             with when(d_x.shape[0] > 0):

@@ -1,13 +1,13 @@
 """One GRU step for a few windows, forward and backward, for use inside kernels.
 
-A window's row is `[state, 1, 1, input]`, so one product with the stacked weights gives a gate with
-both its biases. `gates` is (4, windows, width): reset, update, the state's share of the candidate,
-and the candidate.
+A window's row is `[state, 1, 1, input]`, so products with the stacked weights include the biases.
+`gates` is (windows, 4 * width): reset, update, the state's share of the candidate, and the
+candidate.
 """
 
-from ..core.compiler import Array, aligned, cells, loop
+from ..core.compiler import Array, Index, Span, aligned, cells, loop, minimum, where
 from ..core.functions import sigmoid, tanh
-from ..core.matmul import add_matmul, add_outer, matmul, product, transposed
+from ..core.matmul import add_matmul, add_outer, product, transposed
 
 
 def fill_rows(rows: Array, state: Array, given: Array) -> None:
@@ -18,14 +18,37 @@ def fill_rows(rows: Array, state: Array, given: Array) -> None:
     rows[:, width + 2 : width + 2 + given.shape[1]] = given
 
 
-def forward_step(rows: Array, weights: Array, gates: Array, state: Array) -> None:
+def _by_gate(gates: Array) -> Array:
+    """(windows, 4 * width) as (4, windows, width)."""
+    return gates.T.unflatten(4, gates.shape[1] // 4).permute(0, 2, 1)
+
+
+def forward_weights(weights: Array) -> tuple[Array, Array]:
+    """Those of `[state, 1]`, with the gates side by side, and each gate's of `[1, input]`."""
+    width = weights.shape[2]
+    own = aligned(width + 1, 3 * width)
+    for gate in loop(3):
+        own[:, Span(gate * width, width)] = weights[gate, : width + 1]
+    return own, weights[:, width + 1 :]
+
+
+def forward_step(
+    step: Index, rows: Array, own: Array, given: Array, gates: Array, state: Array
+) -> None:
     """Fill `gates`, and put the next state in `state` (windows, width)."""
-    split = state.shape[1] + 1
+    width = state.shape[1]
+    # The weights may just overflow the first level of the cache. So a step starts on the half that
+    # the last one ended with, which leaves the sum of the two as it is.
+    for turn in loop(2):
+        start = ((turn + step) & 1) * (width // 2 + 1)
+        half = Span(start, minimum(width + 1 - start, width // 2 + 1))
+        for i, j, total in product(rows[:, half], own[half]):
+            gates[i, j] = total + where(turn > 0, gates[i, j], 0.0)
+    gates = _by_gate(gates)
     for gate in loop(2):
-        for i, j, total in product(rows, weights[gate]):
-            gates[gate, i, j] = sigmoid(total)
-    matmul(rows[:, :split], weights[2, :split], gates[2])
-    for i, j, total in product(rows[:, split:], weights[2, split:]):
+        for i, j, total in product(rows[:, width + 1 :], given[gate]):
+            gates[gate, i, j] = sigmoid(total + gates[gate, i, j])
+    for i, j, total in product(rows[:, width + 1 :], given[2]):
         gates[3, i, j] = candidate = tanh(total + gates[0, i, j] * gates[2, i, j])
         state[i, j] = candidate + gates[1, i, j] * (rows[i, j] - candidate)
 
@@ -41,7 +64,8 @@ def reverse_weights(weights: Array) -> tuple[Array, Array]:
 
 
 def backward_step(rows: Array, gates: Array, own: Array, d_gates: Array, d_state: Array) -> None:
-    """Move `d_state` one step back, and fill `d_gates` with the gradients of the four products."""
+    """Move `d_state` one step back, and fill `d_gates` (4, windows, width) for the products."""
+    gates = _by_gate(gates)
     for i, j in cells(d_state):
         reset, update, share, candidate = (gates[gate, i, j] for gate in range(4))
         kept = d_state[i, j] * update

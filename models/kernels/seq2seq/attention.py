@@ -4,15 +4,19 @@ Each decoder step needs tanh(key + query) for every sample and unit. That is `1 
 `share = 1 / (1 + exp(2 * key) * exp(2 * query))`, so with the keys' exponentials taken once a
 window, each costs one division. The shares are not stored: the backward pass recomputes them.
 
-Time is the contiguous axis going forward, and units going backward, so that no sum crosses lanes.
+Keys are (history, units) and the memory is (history, width). Both are read straight through, since
+the second level of the cache sets the pace.
 """
 
-import math
 from collections.abc import Callable, Iterator
+from functools import partial
+from operator import truediv
 from typing import Any
 
 from ..core.compiler import (
     Array,
+    Block,
+    Value,
     Variable,
     aligned,
     blocks,
@@ -20,13 +24,13 @@ from ..core.compiler import (
     loop,
     maximum,
     minimum,
-    spans,
     when,
 )
-from ..core.functions import bounded_exp, exp, largest, row_maximum, row_sum
+from ..core.functions import bounded_exp, exp, largest, row_maximum, row_sum, row_totals
 
 # `exp` clamps a key at 40, where tanh has saturated for any query up to this size.
 _LARGEST_QUERY = 30.0
+_Denominator = Callable[[Value, Block], Value]
 
 
 def grow(raw: Array, grown: Array) -> None:
@@ -34,28 +38,31 @@ def grow(raw: Array, grown: Array) -> None:
         grown[cell] = exp(2.0 * raw[cell])
 
 
-def _denominators(raw: Array, grown: Array, query: Array) -> Iterator[Callable[[Any, Any], Any]]:
-    """Branch on the query's size, giving `1 / share` as a function of the key's index and unit."""
+def _denominators(raw: Array, grown: Array, query: Array) -> Iterator[_Denominator]:
+    """Branch on the query's size, giving `1 / share` as a function of the time and the units."""
     factors, small = aligned(*query.shape), largest(query) <= _LARGEST_QUERY
     with when(small):
         grow(query, factors)
-        yield lambda key, unit: 1.0 + grown[key] * factors[unit]
+        yield lambda t, units: 1.0 + grown[t, units] * factors[units]
     with when(small ^ 1):
-        yield lambda key, unit: 1.0 + exp(2.0 * (raw[key] + query[unit]))
+        yield lambda t, units: 1.0 + exp(2.0 * (raw[t, units] + query[units]))
+
+
+def _scored_shares(score: Array, denominator: _Denominator, t: Value, units: Block) -> Any:
+    """`(score * share).fold()`, with one division for two vectors."""
+    # The bound keeps a common denominator finite.
+    below = units.only(minimum(denominator(t, units), 1e15), 1.0)
+    fractions = [*zip(score[units].split(), below.split(), strict=True)]
+    total = truediv(*fractions.pop()) if len(fractions) % 2 else 0
+    pairs = zip(fractions[::2], fractions[1::2], strict=True)
+    return sum(((a * d + c * b) / (b * d) for (a, b), (c, d) in pairs), total)
 
 
 def attend(raw: Array, grown: Array, query: Array, score: Array, weights: Array) -> None:
-    """`weights = softmax(score @ tanh(raw + query))`, for keys of (units, history)."""
+    """`weights = softmax(score @ tanh(raw + query))`."""
     for denominator in _denominators(raw, grown, query):
-        for t in blocks(weights):
-            energy = Variable(t.zeros)
-            for pair in spans(query.shape[0], 2):
-                # Two fractions share a division. The bound keeps their common denominator finite.
-                units = [pair.start + each for each in range(pair.size)]
-                a, *b = (minimum(denominator((unit, t), unit), 1e15) for unit in units)
-                above = score[units[0]] * b[0] + score[units[1]] * a if b else score[units[0]]
-                energy.value += above / math.prod(b, start=a)
-            weights[t] = -2.0 * energy.value  # softmax ignores the constant part of tanh
+        for t, energy in row_totals(raw, partial(_scored_shares, score, denominator)):
+            weights[t] = -2.0 * energy  # softmax ignores the constant part of tanh
     highest = row_maximum(weights).total(maximum)
     for t in blocks(weights):
         # Weights far below rounding are raised to where their gradients are no denormals.
@@ -70,16 +77,20 @@ def attend_backward(
     grown: Array,
     query: Array,
     score: Array,
+    memory: Array,
     weights: Array,
-    d_weights: Array,
+    d_context: Array,
     d_query: Array,
     slopes: Array,
     d_score: Array,
 ) -> None:
-    """For keys of (history, units). `d_weights` is used up.
+    """From the gradient of the context, `weights @ memory`.
 
     Fills `d_query`, and adds to `d_score` and to `slopes`: the keys' gradient over `4 * score`.
     """
+    d_weights = aligned(*weights.shape)
+    for t, total in row_totals(memory, lambda t, j: memory[t, j] * d_context[j]):
+        d_weights[t] = total
     mean = row_sum(weights, lambda t: weights[t] * d_weights[t]).total()
     for t in blocks(weights):
         d_weights[t] = weights[t] * (d_weights[t] - mean)
@@ -87,7 +98,7 @@ def attend_backward(
         for units in blocks(query):
             of_shares, of_slopes = Variable(units.zeros), Variable(units.zeros)
             for t in loop(*weights.shape):
-                here = 1.0 / denominator((t, units), units)
+                here = 1.0 / denominator(t, units)
                 weighted = d_weights[t] * here
                 slope = weighted - weighted * here
                 of_shares.value += weighted

@@ -3,7 +3,7 @@
 from .arrays import Array, Block, aligned, blocks, cells, empty, indices, require_equal
 from .calls import recording
 from .kernel import Batch, Constant, Part, Series, Sum, kernel
-from .loops import Span, Variable, chunks, loop, spans, when
+from .loops import Span, Variable, chunks, leftovers, loop, spans, when
 from .machine import LANES, REGISTERS
 from .prefetch import fetch_a_line, prefetch
 from .values import ZERO, Index, Value, maximum, minimum, where
@@ -31,6 +31,7 @@ __all__ = [
     "fetch_a_line",
     "indices",
     "kernel",
+    "leftovers",
     "loop",
     "maximum",
     "minimum",

@@ -68,9 +68,14 @@ def chunks(start: Index, stop: Index, size: Index) -> Iterator[Span]:
 
 def spans(count: Index, size: int) -> Iterator[Span]:
     """Cover `range(count)` with spans whose sizes are known. The body is traced for each size."""
-    whole = count - count % size if size > 1 else count
-    for start in loop(0, whole, size):
+    for start in loop(0, count - count % size, size):
         yield Span(start, size)
+    yield from leftovers(count, size)
+
+
+def leftovers(count: Index, size: int) -> Iterator[Span]:
+    """The last of those spans, which are shorter than `size`."""
+    whole = count - count % size
     if isinstance(count, int):
         yield from [Span(whole, count % size)] * (count % size > 0)
     elif size > 1:

@@ -79,9 +79,13 @@ class Value:
         text = f"shufflevector {self.type} {a}, {self.type} {b}, {order_.type} {order_.names[0]}"
         return Value(self.kind, True, [current.get().compute(text)])
 
+    def split(self) -> list["Value"]:
+        """Each vector as a value of its own."""
+        return [Value(self.kind, self.vector, [each]) for each in self.names]
+
     def fold(self, combine: Callable[[Any, Any], "Value"] = add) -> "Value":
         """One vector from several, lane by lane."""
-        return reduce(combine, (Value(self.kind, self.vector, [each]) for each in self.names))
+        return reduce(combine, self.split())
 
     def total(self, combine: Callable[[Any, Any], "Value"] = add) -> "Value":
         """One scalar from all lanes of all vectors."""
