@@ -4,8 +4,8 @@ A model is a `torch.nn.Module` built as `Model(shape, **hyperparameters)` whose 
 standardised histories (batch, history, inputs) to forecasts (batch, horizon, outputs). It may add
 `loss(history, target)` for an objective other than MSE, `backpropagate(history, target)` for
 gradients without autograd, `initialise(train)` to see training windows before its first step, or
-`fit(train, validation)` if it is solved in closed form. For a model that is no torch module, see
-`estimators`.
+`fit(train, validation)` if it is solved in closed form. With `replayable = True`, it promises that
+every call does the same operations. For a model that is no torch module, see `estimators`.
 """
 
 from collections.abc import Iterable

@@ -40,7 +40,7 @@ class Reuse:
                 reuse.pending.append(job)
                 continue
             reuse.stored[job.spec.name] = run
-            if _reading(run.record.data) != _reading(job.spec.data):
+            if _read_otherwise(run, job):
                 reuse.outdated.append(job)
         return reuse
 
@@ -53,8 +53,7 @@ class Reuse:
     def add(self, job: Job, finished: Finished) -> None:
         """The caller holds the run's claim."""
         old = self.store.find(job.spec.name)
-        outdated = old and _reading(old.record.data) != _reading(job.spec.data)
-        self.store.add(finished, replaces=old if outdated else None)
+        self.store.add(finished, replaces=old if old and _read_otherwise(old, job) else None)
 
     def store_anew(self) -> None:
         for job in self.outdated:
@@ -71,6 +70,10 @@ class Reuse:
                 f"The data's description changed, so {len(self.outdated)} runs were stored anew "
                 f"with the same weights. The earlier ones are in {self.store.folder / 'replaced'}."
             )
+
+
+def _read_otherwise(run: Run, job: Job) -> bool:
+    return _reading(run.record.data) != _reading(job.spec.data)
 
 
 def _reading(data: DataInfo) -> dict[str, Any]:

@@ -3,19 +3,23 @@
 import re
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
+from time import process_time
 from timeit import repeat, timeit
 
 import loky
 import numpy as np
 import pytest
 
+from flapbench.benchmark import run
 from flapbench.benchmark.store import read_results
 from flapbench.benchmark.training import work
 from flapbench.benchmark.training.setup import arithmetic
 from flapbench.models import PAPER_MODELS
+from tests.studies.convergence import search_settings
+from tests.studies.validating import validated
 from tests.support import BENCH
 
 from . import rivals
@@ -91,6 +95,31 @@ def test_memory_on_ten_times_the_episodes():
 def test_worker_memory():
     peak = worker_peak(wing(), PAPER_MODELS, {"train.batch_size": 512})
     check("A worker's peak memory, GB", peak / 1e9, "all ten models at batch 512", ceiling=1.5)
+
+
+def test_auto_against_the_search_that_it_replaces(tmp_path):
+    def seconds(protocol, settings):
+        what = "itransformer", "simulated", "inverse", 16, protocol, {"history": 64, **settings}
+        return timeit(partial(validated, tmp_path, *what), timer=process_time, number=1)
+
+    seconds("quick", {})  # so that neither compiles
+    auto = seconds("auto", {})
+    search = sum(seconds("standard", each) for each in search_settings("itransformer"))
+    check("The search over `auto`", search / auto, f"{search:.0f} and {auto:.0f} s", floor=2)
+
+
+def test_a_sweep_on_ten_times_the_length(tmp_path):
+    """With few steps, so that what grows with the length counts for much."""
+
+    def seconds(joined):
+        data, out = wing(2, 1, episodes=12 * joined, joined=joined), mkdtemp(dir=tmp_path)
+        how = {"overrides": {"history": 64, "train.max_steps": 480}, "workers": 0, "device": "cpu"}
+        sweep = partial(run, "gru,ridge,mean", 16, tasks="forward", data=data, out=out, **how)
+        return timeit(sweep, timer=process_time, number=1)
+
+    _, short, long = map(seconds, (1, 4, 40))  # the first compiles
+    detail = f"{long:.1f} and {short:.1f} s"
+    check("Ten times the recording length: a sweep's time", long / short, detail, ceiling=11)
 
 
 def test_help():

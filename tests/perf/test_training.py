@@ -65,8 +65,7 @@ def test_against_every_rival(benchmark, model, request):
     for name in "0.1.0", "Plain", "`torch.compile`", *JAX:
         row[name] = found[name] / ours if name in found else ""
     row["Fastest rival"] = min(each for name, each in found.items() if name != "0.1.0") / ours
-    floor = 3 if model in PAPER_MODELS else None
-    sheet.record("A training step", row, floor, judged="Fastest rival")
+    sheet.record("A training step", row, floor=3, judged="Fastest rival")
 
 
 @pytest.fixture

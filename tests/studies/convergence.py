@@ -1,4 +1,4 @@
-"""`auto` against the search that it replaces. It takes about an hour of one core, so CI skips it.
+"""`auto` against the search that it replaces. It takes minutes for each model, so CI skips it.
 
     python -m tests.studies.convergence OUT MODELS DATA TASK HISTORY HORIZON
 
@@ -7,38 +7,26 @@ first split is used, and no test episode is scored.
 """
 
 import sys
-from pathlib import Path
 
-from flapbench.benchmark.executors import Compute
-from flapbench.benchmark.sweep.sweep import Sweep
-from flapbench.benchmark.sweep.variants import lookup, resolve
+from flapbench.benchmark.sweep.variants import lookup
+
+from .validating import validated
 
 
-def main(out, models, data, task, history, horizon, parts="auto,search,standard"):
-    def train(model, protocol, **settings):
-        with Sweep(
-            data=[data],
-            protocol=protocol,
-            overrides={"history": int(history), "split.folds": "auto", "train": settings},
-            plugins=(),
-            compute=Compute(workers=1),
-            out=Path(out),
-            command="",
-        ) as sweep:
-            variants = resolve([model], sweep.protocol)
-            job = sweep.jobs(variants, [task], [int(horizon)], [42], "tuning")[0]
-            record = sweep.execute([job]).runs[job.spec.name].record
-        rate, steps = record.train.learning_rate, record.train_windows // record.train.batch_size
-        print(f"{model} {protocol} rate {rate:.2g} steps {steps} {record.validation_loss:.4g}")
+def search_settings(model):
+    rates = (round(lookup(model).learning_rate * factor, 10) for factor in (1, 0.3, 0.1))
+    return [{"train.max_steps": 12_000, "train.learning_rate": rate} for rate in rates]
 
+
+def main(out, models, data, task, history, horizon):
     for model in models.split(","):
-        if "auto" in parts:
-            train(model, "auto")
-        for factor in (1, 0.3, 0.1) if "search" in parts else ():
-            rate = round(lookup(model).learning_rate * factor, 10)
-            train(model, "standard", max_steps=12_000, learning_rate=rate)
-        if "standard" in parts:
-            train(model, "standard")
+        search = [("standard", each) for each in search_settings(model)]
+        for protocol, settings in [("auto", {}), *search, ("standard", {})]:
+            overrides = {"history": int(history), **settings}
+            record = validated(out, model, data, task, int(horizon), protocol, overrides)
+            rate, loss = record.train.learning_rate, record.validation_loss
+            steps = record.train_windows // record.train.batch_size
+            print(f"{model} {protocol} rate {rate:.2g} steps {steps} {loss:.4g}")
 
 
 if __name__ == "__main__":
