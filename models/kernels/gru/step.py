@@ -5,9 +5,9 @@ A window's row is `[state, 1, 1, input]`, so products with the stacked weights i
 candidate.
 """
 
-from ..core.compiler import Array, Index, Span, aligned, cells, loop, minimum, where
+from ..core.compiler import Array, Index, Span, aligned, cells, loop, minimum
 from ..core.functions import sigmoid, tanh
-from ..core.matmul import add_matmul, add_outer, product, transposed
+from ..core.matmul import add_matmul, add_outer, matmul, product, transposed
 
 
 def fill_rows(rows: Array, state: Array, given: Array) -> None:
@@ -39,11 +39,10 @@ def forward_step(
     width = state.shape[1]
     # The weights may just overflow the first level of the cache. So a step starts on the half that
     # the last one ended with, which leaves the sum of the two as it is.
-    for turn in loop(2):
+    for turn, multiply in enumerate((matmul, add_matmul)):
         start = ((turn + step) & 1) * (width // 2 + 1)
         half = Span(start, minimum(width + 1 - start, width // 2 + 1))
-        for i, j, total in product(rows[:, half], own[half]):
-            gates[i, j] = total + where(turn > 0, gates[i, j], 0.0)
+        multiply(rows[:, half], own[half], gates[:, : 3 * width])
     gates = _by_gate(gates)
     for gate in loop(2):
         for i, j, total in product(rows[:, width + 1 :], given[gate]):
