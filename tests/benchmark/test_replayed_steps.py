@@ -1,14 +1,23 @@
-"""Training by replay against training from Python."""
+"""Training and forecasting by replay against doing so from Python."""
 
+import gc
+import multiprocessing
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
+from flapbench.benchmark.inference.forecast import forecast_with
 from flapbench.models import PAPER_MODELS, Shape
+from flapbench.models.kernels import Linear
 from flapbench.models.registry import adapters
 from tests.gpu.training import training_of
 
 SHAPE = Shape(20, 2, 4, 3)
+WINDOWS = np.random.default_rng(0).normal(size=(6, 20, 2)).astype(np.float32)
 
 
 @pytest.mark.parametrize("name", [*PAPER_MODELS, "flapnet"])
@@ -62,3 +71,103 @@ def test_a_plugin_is_replayed_only_if_its_own_class_says_so():
     assert [each.model.calls for each in trainings] == [200, 2, 200]
     # Far enough for AdamW's corrections to fade.
     torch.testing.assert_close(trainings[1].model.weight, trainings[0].model.weight)
+
+
+class Recurrent(nn.Module):
+    replayable = True
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.lstm = nn.LSTM(2, 8, batch_first=True)
+        self.norm, self.head = nn.BatchNorm1d(20, momentum=0), Linear(8, 3)
+        self.eval()
+
+    def forward(self, history):
+        return self.head(self.norm(self.lstm(history)[0]))
+
+
+def assert_forecasts_as_from_python(forecast, model):
+    with torch.no_grad():
+        expected = model(torch.from_numpy(WINDOWS[1:2]))
+    np.testing.assert_allclose(forecast(WINDOWS[1:2]), expected, atol=1e-5)
+
+
+CHANGES = {
+    "values": lambda model: nn.init.ones_(model.head.weight),
+    "data": lambda model: setattr(model.head.weight, "data", torch.ones(3, 8)),
+    "storage": lambda model: nn.init.ones_(model.share_memory().head.bias.data),
+    "parameter": lambda model: setattr(model.head, "weight", nn.Parameter(torch.ones(3, 8))),
+    "layer": lambda model: setattr(model, "head", nn.Linear(8, 3)),
+    "mode": lambda model: model.norm.train(),
+    "hook": lambda model: model.head.register_forward_hook(lambda _, x, y: y + 1),
+}
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+@pytest.mark.parametrize("change", CHANGES)
+def test_one_window_follows_a_change_of_the_model(change, mode):
+    with mode():
+        forecast = forecast_with(model := Recurrent())
+        forecast(WINDOWS[:1])
+        CHANGES[change](model)
+        assert_forecasts_as_from_python(forecast, model)
+
+
+def test_a_model_that_reads_values_is_forecast_from_python():
+    class Reading(Recurrent):
+        replayable = True
+
+        def forward(self, history):
+            return super().forward(history) * history.max().tolist()
+
+    forecast = forecast_with(model := Reading())
+    forecast(WINDOWS[:1])
+    assert_forecasts_as_from_python(forecast, model)
+
+
+def test_a_plugins_python_runs_twice_and_leaves_no_lower_precision_behind():
+    forecast = forecast_with(model := Promising(SHAPE).eval())
+    with torch.autocast("cpu"):
+        forecast(WINDOWS[:1])
+    assert_forecasts_as_from_python(forecast, model)
+    assert model.calls == 2 + 1  # the last is the comparison's
+
+
+def test_a_hook_sees_every_window():
+    forecast, seen = forecast_with(model := Recurrent()), []
+    model.head.register_forward_hook(lambda *_: seen.append(None))
+    for _ in range(3):
+        forecast(WINDOWS[:1])
+    assert len(seen) == 3
+
+
+def test_threads_can_share_a_forecast():
+    forecast = forecast_with(Recurrent())
+    with ThreadPoolExecutor(3) as pool:
+        found = [*pool.map(forecast, [*WINDOWS[:, None]] * 20)]
+    np.testing.assert_allclose(np.vstack(found), np.vstack([forecast(WINDOWS)] * 20), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_has_threads_of_its_own(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    forecast = forecast_with(Linear(2, 3))
+    forecast(WINDOWS)
+    child = multiprocessing.get_context("fork").Process(target=forecast, args=[WINDOWS])
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_a_recorded_forecast_is_freed_without_the_garbage_collector():
+    forecast = forecast_with(model := Recurrent())
+    gc.disable()
+    try:
+        forecast(WINDOWS[:1])
+        weight = weakref.ref(model.head.weight.untyped_storage())
+        del forecast, model
+        assert weight() is None
+    finally:
+        gc.enable()

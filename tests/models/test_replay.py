@@ -1,5 +1,8 @@
 """A replay computes what torch does, without calling it."""
 
+import weakref
+
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -96,6 +99,32 @@ def test_other_operations_are_left_to_torch():
     assert norm.num_batches_tracked == 4
 
 
+@torch.library.custom_op("tests::relu", mutates_args=())
+def namesake(x: torch.Tensor) -> torch.Tensor:
+    return x + 1
+
+
+UNUSUAL = {
+    "a sum that starts from a literal": lambda x: torch.tensor(1.0).add_(x.sum() + 1),
+    "rows with gaps": lambda x: x.index_select(0, x.argsort(0)[:, 0]),
+    "no axes": lambda x: x.index_select(0, x.argmax() % 4) * x.sum().softmax(0),
+    "no elements": lambda x: x + x[:, :0] @ x[:0] + x[:0].softmax(0).sum(),
+    "no tensors": lambda x: x + torch.add(1, 2),
+    "no tensor as the result": lambda x: x * x.is_same_size(x),
+    "a negated view": lambda x: torch.fft.rfft(x).conj().imag + 1,
+    "another library's operation": namesake,
+    "an output that is given": lambda x: torch.add(x, x, out=torch.empty(0)) * 2,
+}
+
+
+@pytest.mark.parametrize("name", UNUSUAL)
+def test_unusual_operands(name):
+    x = torch.zeros(4, 4)
+    replay = recorded(lambda: UNUSUAL[name](x))
+    x.normal_(generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(replay(), UNUSUAL[name](x))
+
+
 def test_a_row_that_does_not_exist_is_nan():
     x, rows = torch.arange(6.0).view(3, 2), torch.tensor([0, 1, 2])
     replay = recorded(lambda: x.index_select(0, rows))
@@ -136,7 +165,28 @@ def test_only_what_depends_on_the_changing_tensors_is_computed_again():
     assert replay().tolist() == [300 + 12] * 3
 
 
-@pytest.mark.parametrize("read", [lambda x: x * x.sum().item(), lambda x: x[x > 0]])
-def test_work_that_reads_values_is_refused(read):
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x: x * x.sum().item(),
+        lambda x: x * x.tolist()[0],
+        lambda x: x * x.numpy().max(),
+        lambda x: x * np.asarray(x).max(),
+        lambda x: x[x > 0],
+        lambda x: (x * 2).resize_(99),
+    ],
+)
+def test_work_that_reads_values_or_moves_memory_is_refused(work):
     with pytest.raises(ModelError, match="not replayable"):
-        recorded(lambda: read(torch.ones(3)))
+        recorded(lambda: work(torch.ones(3)))
+
+
+def test_a_result_does_not_keep_the_rest_of_its_recording():
+    def work():
+        x = torch.ones(100)
+        inputs.append(weakref.ref(x.untyped_storage()))
+        return x * 2
+
+    inputs = []
+    result = recorded(work)()
+    assert [each() for each in inputs] == [None, None] and result.sum() == 200

@@ -29,7 +29,7 @@ class Pool:
             block = self.allocate(size)
         # The tensor and its views keep the loan alive, so the block returns after the last of them.
         loan = np.frombuffer(block.data, np.uint8)
-        weakref.finalize(loan, lambda: self.spares[size].append(block))
+        weakref.finalize(loan, self.spares[size].append, block)
         return torch.from_numpy(loan)
 
     def allocate(self, size: int) -> Any:
@@ -38,7 +38,8 @@ class Pool:
 
 class _Tapes(Pool):
     def allocate(self, size: int) -> Any:
-        self.spares.clear()  # so that spares never raise the peak of memory
+        for blocks in [*self.spares.values()]:
+            blocks.clear()  # so that spares never raise the peak of memory
         return super().allocate(size)
 
 

@@ -41,8 +41,8 @@ class Replay:
         self._recorder = recorder = Recorder(reuse=not self._changing)  # it owns the memory
         self._result, calls = recorder.record(self._work), recorder.calls
         if self._set_up:
-            for obstacle in recorder.obstacles[:1]:
-                raise ModelError(f"the model is not replayable: {obstacle} reads a tensor's values")
+            if recorder.obstacle:
+                raise ModelError(f"the model is not replayable: {recorder.obstacle}")
             needed = _depending_on(self._changing, calls) if self._changing else calls
             self._runs = [*_joined(each.run for each in needed)]
         self._set_up = True

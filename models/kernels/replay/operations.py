@@ -45,8 +45,8 @@ def implementation(op: Any, values: Sequence[Any]) -> Callable[[Any], None] | No
     """What fills the operation's result, if we have a kernel for these arguments."""
     name, variant = op.overloadpacket.__name__, op._overloadname
     # The rows to select are the only tensor that is not of floats.
-    operands = values[:1] if name == "index_select" else tree_leaves(values)
-    if variant not in _VARIANTS or not all(map(_covered, operands)):
+    operands = values[:1] if name == "index_select" else values
+    if op.namespace != "aten" or variant not in _VARIANTS or not covered(operands):
         return None
     if formula := _FORMULAS.get(name.removesuffix("_")):
         return lambda out: assign(out, formula, *values)
@@ -54,10 +54,18 @@ def implementation(op: Any, values: Sequence[Any]) -> Callable[[Any], None] | No
     return (lambda out: fill(out, *values)) if fill and applies and applies(*values) else None
 
 
-def _covered(value: Any) -> bool:
-    if isinstance(value, Tensor):
-        return value.dtype == torch.float32 and value.is_cpu and value.layout == torch.strided
-    return value == torch.float32 if isinstance(value, torch.dtype) else type(value) is not complex
+def covered(values: Any) -> bool:
+    """Whether the kernels can read and write every tensor among these."""
+    return all(map(_plain, tensors_in(values)))
+
+
+def _plain(x: Tensor) -> bool:
+    floats = x.dtype == torch.float32 and x.is_cpu and x.layout == torch.strided
+    return floats and x.numel() > 0 and not x.is_neg()  # such a view negates what its memory holds
+
+
+def tensors_in(values: Any) -> list[Tensor]:
+    return [each for each in tree_leaves(values) if isinstance(each, Tensor)]
 
 
 def _implements(
@@ -95,7 +103,7 @@ def _power(out: Tensor, x: Tensor, exponent: float) -> None:
     assign(out, mul, x, x if exponent == 2 else 1)
 
 
-@_implements("cat", when=lambda parts, axis: len({each.dim() for each in parts}) == 1)
+@_implements("cat")
 def _cat(out: Tensor, parts: Sequence[Tensor], axis: int) -> None:
     for place, part in zip(
         out.split([each.shape[axis] for each in parts], axis), parts, strict=True
@@ -109,12 +117,12 @@ def _stack(out: Tensor, parts: Sequence[Tensor], axis: int) -> None:
         _copy(place, part)
 
 
-@_implements("flip", when=lambda x, axes: x.dim() > 0 and x.numel() > 0)
+@_implements("flip", when=lambda x, axes: x.dim() > 0)
 def _flip(out: Tensor, x: Tensor, axes: Sequence[int]) -> None:
     flip(out, x, axes)
 
 
-@_implements("roll", when=lambda x, shifts, axes: len(axes) == 1 and x.numel() > 0)
+@_implements("roll", when=lambda x, shifts, axes: len(axes) == 1)
 def _roll(out: Tensor, x: Tensor, shifts: Sequence[int], axes: Sequence[int]) -> None:
     front, back = x.tensor_split([-shifts[0] % x.shape[axes[0]]], axes[0])
     _cat(out, [back, front], axes[0])
@@ -130,7 +138,11 @@ def _pad(out: Tensor, x: Tensor, margins: Sequence[int], value: float) -> None:
     _copy(out, x)
 
 
-@_implements("index_select", when=lambda x, axis, rows: axis == 0 and x[:1].is_contiguous())
+def _whole_rows(x: Tensor, axis: int, rows: Tensor) -> bool:
+    return axis == 0 and x.dim() > 0 and x[0].is_contiguous() and rows.stride() == (1,)
+
+
+@_implements("index_select", when=_whole_rows)
 def _index_select(out: Tensor, x: Tensor, axis: int, rows: Tensor) -> None:
     select_rows(out, x, rows)
 
@@ -149,7 +161,7 @@ def _sum(out: Tensor, x: Tensor, axes: Sequence[int] | None = None, *options: An
     total(_kept(out, x, axes), identity, x)
 
 
-@_implements("mean", when=lambda x, *options: x.numel() > 0)
+@_implements("mean")
 def _mean(out: Tensor, x: Tensor, axes: Sequence[int] | None = None, *options: Any) -> None:
     total(_kept(out, x, axes), mul, x, out.numel() / x.numel())
 

@@ -1,17 +1,18 @@
 """Running a function while every operation that torch dispatches is noted as a call."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tag, Tensor
+from torch import Tag, Tensor, UntypedStorage
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..core.compiler.calls import Call, recording
 from ..core.memory import Pool
-from .operations import implementation
+from .operations import covered, implementation, tensors_in
 
 _SMALL = 256  # bytes, which are not worth lending
 
@@ -49,6 +50,22 @@ class _Memory(Pool):
     def keep(self, tensor: Tensor) -> None:
         self.owners.setdefault(tensor.untyped_storage().data_ptr(), tensor.untyped_storage())
 
+    def moved(self) -> bool:
+        """Whether a storage has given up memory that a call points to."""
+        kept = ((at, each) for at, each in self.owners.items() if isinstance(each, UntypedStorage))
+        return any(at and at != each.data_ptr() for at, each in kept)
+
+
+class _Exports(TorchFunctionMode):
+    """Notes the ways out of torch that dispatch no operation."""
+
+    obstacle: str | None = None
+
+    def __torch_function__(self, call: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if call in (Tensor.tolist, Tensor.numpy, Tensor.__array__):
+            self.obstacle = f"`{call.__name__}` reads a tensor's values"
+        return call(*args, **kwargs or {})
+
 
 class Recorder(TorchDispatchMode):
     """Unless it may `reuse` memory, every result stays where it was put."""
@@ -56,41 +73,51 @@ class Recorder(TorchDispatchMode):
     def __init__(self, reuse: bool) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.calls: list[Noted] = []
-        self.obstacles: list[str] = []  # operations that give Python a value, or a size from values
+        self.obstacle: str | None = None  # why the calls cannot be made again
         self._memory, self._reuse = _Memory(), reuse
 
     def record(self, work: Callable[[], Tensor]) -> Tensor:
         token = recording.set(self._note)
         try:
-            with self:
-                return work()
+            with self, _Exports() as exports:
+                result = work()
         finally:
             recording.reset(token)
+        self.obstacle = self.obstacle or exports.obstacle
+        if self._memory.moved():
+            self.obstacle = "it enlarges a tensor that it has used"
+        return result
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or torch would import its compiler, which takes a second
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if op is torch.ops.aten.lift_fresh.default:
+            op = torch.ops.aten.clone.default  # `torch.tensor` must start from its numbers again
         kwargs, name = kwargs or {}, op.overloadpacket.__name__
         if op.is_view or Tag.inplace_view in op.tags or name in ("_unsafe_view", "unsafe_split"):
             return op(*args, **kwargs)
         if name.startswith(("empty", "new_empty")):
             return self._placed(op(*args, **kwargs))
         if _depends_on_values(op, args):
-            self.obstacles.append(str(op))
+            self.obstacle = self.obstacle or f"{op} reads a tensor's values"
         schema = op._schema.arguments
         defaults = (kwargs.get(each.name, each.default_value) for each in schema[len(args) :])
         values = [*args, *defaults]
-        if own := implementation(op, values):
-            # Torch only checks the arguments and lays out the result, which ours then fills.
-            own(result := args[0] if op._schema.is_mutable else self._placed(op(*args, **kwargs)))
-            return result if op._schema.returns else None
+        own = implementation(op, values)
+        if own and op._schema.is_mutable:
+            own(args[0])
+            return args[0] if op._schema.returns else None
         result = op(*args, **kwargs)
+        if own and covered(result):
+            # Torch has only checked the arguments and laid out the result, which ours now fills.
+            own(result := self._placed(result))
+            return result
         changed = [value for value, each in zip(values, schema, strict=True) if each.is_write]
-        written = [*_tensors([result, changed])]
+        written = tensors_in([result, changed])
         again = partial(_again, op, *tree_map_only(Tensor, Tensor.detach, (args, kwargs, result)))
-        self._note(Call(again, [*_tensors(values), *written], written))
+        self._note(Call(again, [*tensors_in(values), *written], written))
         return result
 
     def _placed(self, result: Any) -> Any:
@@ -104,12 +131,8 @@ class Recorder(TorchDispatchMode):
 
 def _depends_on_values(op: Any, args: Any) -> bool:
     if op is torch.ops.aten.index.Tensor:  # only a mask decides the size
-        return any(each.dtype == torch.bool for each in _tensors(args[1]))
+        return any(each.dtype == torch.bool for each in tensors_in(args[1]))
     return Tag.data_dependent_output in op.tags or Tag.dynamic_output_shape in op.tags
-
-
-def _tensors(values: Any) -> Iterator[Tensor]:
-    return (each for each in tree_leaves(values) if isinstance(each, Tensor))
 
 
 def _again(op: Any, args: Any, kwargs: Any, result: Any) -> None:
@@ -117,5 +140,7 @@ def _again(op: Any, args: Any, kwargs: Any, result: Any) -> None:
     new = op(*args, **kwargs)
     if isinstance(new, Tensor):
         result.copy_(new)
-    elif new is not None:
-        torch._foreach_copy_([*_tensors(result)], [*_tensors(new)])
+        return
+    for place, each in zip(tree_leaves(result), tree_leaves(new), strict=True):
+        if isinstance(place, Tensor):  # without gradients, an LSTM gave None for its tape
+            place.copy_(each)

@@ -47,7 +47,7 @@ def assign(
     """`out = formula(*inputs)`, broadcast. With `combine`, that joins each term to `out`."""
     tensors = (torch.as_tensor(each, dtype=torch.float32) for each in inputs)
     views = torch.broadcast_tensors(out, *tensors)
-    if views[0].numel():
+    if views[0].numel():  # padding may keep nothing
         _assign(1, formula, combine, _merged([*map(_layout, views)]), (*map(_start, views),))
 
 

@@ -1,8 +1,10 @@
 """Calling a kernel: tracing it once for each set of sizes, and spreading it over threads."""
 
+import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache, partial
 from itertools import chain, count
 from typing import Annotated, Any, NamedTuple, TypeVar, get_type_hints
@@ -25,6 +27,9 @@ Constant = Annotated[T, -1]  # any hashable object, for each of which there is a
 
 _BYTES = torch.empty(0, dtype=torch.uint8, device="cpu")
 _KINDS = {torch.float32: "float", torch.int32: "i32", torch.int64: "i64"}
+
+# For work so small that handing it to other threads would take longer than doing it.
+one_thread = ContextVar("one_thread", default=False)
 
 
 class Part(NamedTuple):
@@ -56,7 +61,7 @@ class kernel:
 
     def __call__(self, count: int, *arguments: Any) -> None:
         threads = min(torch.get_num_threads(), count)
-        if threads <= 1:
+        if threads <= 1 or one_thread.get():
             return _make(self.bound(Part(0, count, 0), *arguments))
         parts = [Part(count * i // threads, count * (i + 1) // threads, i) for i in range(threads)]
         summed = [free == 0 for free in self.free[1:]]
@@ -102,7 +107,7 @@ class kernel:
         return _Compiled(machine.load(str(program)), program.scratch, program.written)
 
     def _traced(self, arguments: Sequence[Any], program: Program) -> Iterator[Any]:
-        """What the function sees: code that reads the words as `_run` lays them out."""
+        """What the function sees: code that reads the words as `bound` lays them out."""
         positions, tensors = count(), count()
 
         def word(kind: str) -> str:
@@ -132,7 +137,7 @@ def _make(call: Call) -> None:
 
 
 def _side_by_side(own: Callable[[], None], *others: Callable[[], None]) -> None:
-    running = [_pool().submit(each) for each in others]
+    running = [_pool(os.getpid()).submit(each) for each in others]
     own()
     for each in running:
         each.result()
@@ -152,5 +157,6 @@ def _own_copy(argument: Any, summed: bool) -> Any:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork inherits no threads."""
     return ThreadPoolExecutor(thread_name_prefix="kernel")
