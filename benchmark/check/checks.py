@@ -13,7 +13,9 @@ from torch import Tensor, nn
 from ...models import ModelError
 from ...models.estimators import Wrapped
 from ...models.registry import Adapter
+from ..inference.forecast import forecast_with
 from ..training.forecaster import Paused
+from ..training.network import Network
 from ..training.objective import Objective, forecast
 from ..training.setup import arithmetic, rebuild, seed_everything
 from .devices import MixedDevices
@@ -42,6 +44,21 @@ def finite_gradients(problem: SmallProblem) -> None:
     for name, parameter in objective.model.named_parameters():
         finite = parameter.grad is None or bool(parameter.grad.isfinite().all())
         _require(finite, f"the gradient of {name} is not finite")
+
+
+def replaying(problem: SmallProblem) -> None:
+    """Do the same operations in every call and read no tensor's values, or remove `replayable`."""
+    replayed, _ = problem.trained(steps=6)
+    direct, objective = problem.started(problem.job())
+    assert isinstance(direct, Network)
+    # A step that is made anew each time runs the model's Python.
+    objective.begin_step = lambda step, total: True  # type: ignore[method-assign]
+    direct.begin(objective).training.train_until(6)
+    _require(replayed.save() == direct.save(), "replayed steps gave other weights than its Python")
+    history, _ = _batch(objective, 3)
+    found = torch.from_numpy(forecast_with(direct.model.eval())(history.numpy()))
+    same = torch.allclose(found, direct.predict(history), rtol=0, atol=1e-4)
+    _require(same, "replayed forecasts differ from those of its Python")
 
 
 def batch_independence(problem: SmallProblem) -> None:
@@ -113,11 +130,12 @@ def learning(problem: SmallProblem) -> None:
 
 
 def check_model(problem: SmallProblem) -> Iterator[tuple[str, str | None]]:
-    """The name of each check that applies, and its fault if any. Wrong shapes end the list."""
+    """The name of each check that applies, and its fault if any. Some faults end the list."""
     network = not problem.adapter.closed_form
     checks: dict[Callable[[SmallProblem], None], bool] = {
         shapes_for_every_task: True,
         finite_gradients: network,
+        replaying: network and bool(vars(problem.adapter.cls).get("replayable")),
         batch_independence: True,
         seeding: True,
         save_and_load: True,
@@ -133,7 +151,7 @@ def check_model(problem: SmallProblem) -> Iterator[tuple[str, str | None]]:
         except Exception as error:
             fault = f"{_cause(error, problem.adapter)}\n        Fix: {check.__doc__}"
         yield check.__name__.replace("_", " "), fault
-        if fault and check is shapes_for_every_task:
+        if fault and check in (shapes_for_every_task, replaying):  # the rest would only echo these
             return
 
 

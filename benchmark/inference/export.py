@@ -117,7 +117,7 @@ def onnx_session(content: bytes) -> Any:
 
 
 def _in_units(trained: "Trained") -> InUnits:
-    return InUnits(trained.model, trained.record, trained.predictor.shape)
+    return InUnits(trained.predictor.model, trained.record, trained.predictor.shape)
 
 
 def _convert(module: InUnits) -> bytes:

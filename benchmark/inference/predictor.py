@@ -1,6 +1,7 @@
 """The one path from physical windows to physical forecasts."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import nn
 from ...protocols.record import Record
 from ..training.setup import shape_of
 from ..training.windows import EVALUATION_BATCH
-from .forecast import Scaled, forecast_with
+from .forecast import Scaled, forecast_with, from_python
 from .free_run import hold_feedback
 from .guard import Guard
 from .inputs import Physical
@@ -32,6 +33,11 @@ class Predictor:
         )
         self.scaler = record.scalers.joined
         self.forecast = forecast_with(model)  # on standardised values
+
+    def release(self) -> nn.Module:
+        """The model, for a caller who may change it. A replay would not follow, so none is used."""
+        self.forecast = partial(from_python, self.model, "cpu")
+        return self.model
 
     def standardised(
         self, samples: NDArray[Any], origin: str, columns: Sequence[int] | None = None

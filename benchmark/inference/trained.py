@@ -37,13 +37,17 @@ class Trained:
 
     def __init__(self, record: Record, model: nn.Module, check: bool = True) -> None:
         self.record = record
-        self.model = model  # in evaluation mode, on standardised values
         guard = Guard(record, check)
         self.inputs, self.predictor = Inputs(record, guard), Predictor(record, model, guard)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as for another process, prepares its own fast path."""
-        return Trained, (self.record, self.model, self.predictor.guard.strict)
+        return Trained, (self.record, self.predictor.model, self.predictor.guard.strict)
+
+    @property
+    def model(self) -> nn.Module:
+        """In evaluation mode, on standardised values. Forecasts follow any change to it."""
+        return self.predictor.release()
 
     @property
     def scalers(self) -> list[Scaler]:

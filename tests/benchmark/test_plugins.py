@@ -282,6 +282,23 @@ def test_check_finds_each_fault_and_says_how_to_fix_it(bench, folder, fault, che
     assert "Fix: " in result.out.partition(f"FAILED  {check}")[2]
 
 
+@pytest.mark.parametrize(
+    ("line", "sound"),
+    [
+        ("out = nn.functional.dropout(out, 0.1, self.training)", True),
+        ("self.gain += 0.1 * self.training", False),
+        ("out = out * out.abs().max().item() ** 0", False),
+        ("out = out + (not self.training) * int.from_bytes(os.urandom(3))", False),
+    ],
+)
+def test_check_tries_a_promise_to_be_replayable(bench, folder, line, sound):
+    plugin = Path(write_plugin("mine.py", line))
+    plugin.write_text(plugin.read_text() + "    replayable = True\n")
+    result = bench("check", "mine", "--plugin", plugin)
+    assert "replaying" in result.out
+    assert result.out.count("FAILED") == result.out.count("remove `replayable`") == (not sound)
+
+
 def test_a_notebooks_model_that_cannot_be_sent_is_one_message(tmp_path):
     source = "import threading\nLOCK = threading.Lock()\n" + LINEAR_PLUGIN.replace("# more", "LOCK")
     exec(source, {"__name__": "notebook"})

@@ -80,14 +80,12 @@ def test_one_window_is_forecast_as_in_a_batch(tmp_path, name):
     assert (abs(found - expected) / angles.std((0, 1))).max() < 1e-4
 
 
-@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
-def test_one_window_follows_a_change_of_the_weights(described, mode):
+def test_one_window_follows_a_change_of_the_model(described):
     trained, windows = load(described), rig_arrays()["loads"][:6, :24]
-    with mode():
-        before = trained.predict(windows[:1])
-        for weight in trained.model.parameters():
-            weight.mul_(0.5)
-        after = trained.predict(windows[:1])
+    before = trained.predict(windows[:1])
+    for weight in trained.model.parameters():
+        weight.data.mul_(0.5)
+    after = trained.predict(windows[:1])
     np.testing.assert_allclose(after[0], trained.predict(windows)[0], rtol=1e-4, atol=1e-5)
     assert not np.allclose(before, after)
 

@@ -1,5 +1,4 @@
 import platform
-from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,8 +18,6 @@ from flapbench.benchmark.training.objective import Objective
 from flapbench.benchmark.training.optimiser import AdamW, learning_rate
 from flapbench.benchmark.training.step import make_step
 from flapbench.benchmark.training.windows import Windows
-from flapbench.models import Shape, stock_torch
-from flapbench.models.registry import adapters
 from flapbench.protocols.episodes import DataInfo, Episode
 from flapbench.protocols.partition import Partition
 from flapbench.protocols.scaling import Scaler
@@ -212,28 +209,35 @@ def random_windows():
     return Windows(torch.randn(90, 3), torch.randn(90, 2), torch.arange(50), history=31, horizon=5)
 
 
-@pytest.mark.parametrize("path", [nullcontext, stock_torch])
-@pytest.mark.parametrize("name", ["dlinear", "nlinear"])
-def test_gradients_without_autograd_are_autograds(name, path):
-    torch.manual_seed(0)
-    model, windows = adapters[name].build(Shape(31, 3, 5, 2), {}), random_windows()
-    model.channels.bias.requires_grad_(False)
-    objective, trained = Objective(model, windows, windows), list(model.parameters())[:-1]
-    with stock_torch():
-        expected = mse(model, windows)
-    with path():
-        torch.testing.assert_close(objective.backward(windows.starts), expected)
-    gradients = tuple(each.grad for each in trained)
-    torch.testing.assert_close(gradients, torch.autograd.grad(expected, trained))
-    assert model.channels.bias.grad is None
+class OwnGradients(torch.nn.Linear):
+    def __init__(self, declines=False):
+        super().__init__(3, 2)
+        self.declines = declines
+
+    def forward(self, history):
+        return super().forward(history[:, -5:])
+
+    def backpropagate(self, history, target):
+        if self.declines:
+            return None
+        self.bias.grad = torch.full((2,), 7.0)
+        return torch.tensor(3.0)
+
+
+def test_a_model_may_give_its_own_gradients_or_decline():
+    windows, own, declining = random_windows(), OwnGradients(), OwnGradients(declines=True)
+    assert Objective(own, windows, windows).backward(windows.starts) == 3
+    assert (own.bias.grad.tolist(), own.weight.grad) == ([7, 7], None)
+    loss = Objective(declining, windows, windows).backward(windows.starts)
+    assert loss == mse(declining, windows) and declining.weight.grad.any()
 
 
 def test_a_subclass_trains_on_its_own_forecast():
-    class Doubled(adapters["nlinear"].cls):
+    class Doubled(OwnGradients):
         def forward(self, history):
             return 2 * super().forward(history)
 
     torch.manual_seed(0)
     windows = random_windows()
-    objective = Objective(Doubled(Shape(31, 3, 5, 2)), windows, windows)
+    objective = Objective(Doubled(), windows, windows)
     assert objective.backward(windows.starts) == mse(objective.model, windows)

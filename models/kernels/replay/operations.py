@@ -1,4 +1,4 @@
-"""Torch's operations in terms of the two strided kernels. Any other is left to torch."""
+"""Torch's operations in terms of the strided kernels. Any other is left to torch."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from ..core.compiler import maximum, where
 from ..core.functions import exp, gelu, sigmoid, tanh
+from . import adamw
 from .strided import Formula, assign, flip, identity, multiply, select_rows, total
 
 # Each takes the operation's arguments, in the order of its schema.
@@ -277,34 +278,10 @@ def _add_to_each(_: Any, tensors: Sequence[Tensor], number: float) -> None:
         assign(each, identity, number, combine=add)
 
 
-def _bias_correction(steps: Any, log_beta: Any) -> Any:
-    """1 - beta**steps. The series spares the first steps a difference of nearly equal numbers."""
-    x = steps * log_beta
-    return where(x > -0.03, -x * (1.0 + x * (0.5 + x * (1 / 6 + x / 24))), 1.0 - exp(x))
-
-
-def _moved_mean(mean: Any, gradient: Any, scale: Any, share: Any) -> Any:
-    return mean + share * (gradient * (1.0 / scale) - mean)
-
-
-def _moved_square(square: Any, gradient: Any, scale: Any, share: Any) -> Any:
-    return square + share * (_square(gradient * (1.0 / scale)) - square)
-
-
-def _adamw_update(weight: Any, mean: Any, square: Any, *scalars: Any) -> Any:
-    first, second, rate, decay, epsilon = scalars
-    change = rate / first * mean / ((square * (1.0 / second)).sqrt() + epsilon)
-    return weight * (1.0 - rate * decay) - change
-
-
 @_implements("_fused_adamw_", when=lambda *values: not any([values[11], values[12], values[14]]))
 def _adamw(_: Any, *values: Any) -> None:
     """Without amsgrad, maximize or found_inf. The gradients are left unscaled."""
-    *tensors, _, counts, rate, beta1, beta2, decay, epsilon = values[:11]
-    scale, corrections = 1.0 if values[13] is None else values[13], torch.empty(2)
-    log_betas = torch.tensor([math.log(beta1), math.log(beta2)])
-    for weight, gradient, mean, square, count in zip(*tensors, counts, strict=True):
-        assign(corrections, _bias_correction, count, log_betas)
-        assign(mean, _moved_mean, mean, gradient, scale, 1 - beta1)
-        assign(square, _moved_square, square, gradient, scale, 1 - beta2)
-        assign(weight, _adamw_update, weight, mean, square, *corrections, rate, decay, epsilon)
+    *tensors, _, steps = values[:6]
+    settings = adamw.Settings(*values[6:11], scale=1.0 if values[13] is None else values[13])
+    for weight, gradient, mean, square, step in zip(*tensors, steps, strict=True):
+        adamw.update(weight, gradient, mean, square, step, settings)
