@@ -282,6 +282,6 @@ def _add_to_each(_: Any, tensors: Sequence[Tensor], number: float) -> None:
 def _adamw(_: Any, *values: Any) -> None:
     """Without amsgrad, maximize or found_inf. The gradients are left unscaled."""
     *tensors, _, steps = values[:6]
-    settings = adamw.Settings(*values[6:11], scale=1.0 if values[13] is None else values[13])
+    settings = adamw.Settings._make([*values[6:11], 1.0 if values[13] is None else values[13]])
     for weight, gradient, mean, square, step in zip(*tensors, steps, strict=True):
         adamw.update(weight, gradient, mean, square, step, settings)
