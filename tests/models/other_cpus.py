@@ -32,6 +32,7 @@ def main():
 
     from flapbench.models import Shape
     from flapbench.models.kernels.core.compiler import LANES, machine
+    from tests.benchmark.test_replayed_steps import test_a_built_in_model_learns_the_same_either_way
     from tests.models.test_oracles import assert_matches_its_twin
 
     programs, load = [], machine.load
@@ -41,6 +42,7 @@ def main():
         assert_matches_its_twin(name, Shape(37, 3, 5, 4), batch=5)
     for program in programs if "--emit" in sys.argv else programs[:1]:
         assert not [*library_calls(program)]
+    test_a_built_in_model_learns_the_same_either_way("bcs-gru")  # the kernels of a replay
 
 
 if __name__ == "__main__":
