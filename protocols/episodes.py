@@ -58,6 +58,11 @@ class DataInfo(Frozen):
     groups: tuple[tuple[str, ...], ...] = ()
 
     @property
+    def clocks(self) -> list[str]:
+        """The time columns that the description names."""
+        return [*map(str, np.ravel((self.description or {}).get("time") or []))]
+
+    @property
     def channels(self) -> tuple[Channel, ...]:
         """All of them, in the order of the columns of `Episode.samples`."""
         return *self.kinematics, *self.loads, *self.context

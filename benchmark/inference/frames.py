@@ -42,12 +42,11 @@ def read_file(
 
 def _described_for(path: Path, data: DataInfo) -> DataInfo:
     """What `bench invert` and `bench predict` print is plain CSV, whatever the rig's files are."""
-    clocks = np.ravel((data.description or {}).get("time") or []).tolist()
-    if not (clocks and path.is_file()):
+    if not (data.clocks and path.is_file()):
         return data
     with path.open(errors="replace") as file:
         header = file.readline(10_000).strip().casefold().split(",")
-    if header[0] != "time_s" or any(each.casefold() in header for each in clocks):
+    if header[0] != "time_s" or any(each.casefold() in header for each in data.clocks):
         return data
     plain: dict[str, object] = {"files": "*", "time": "time_s"}
     for group in ("kinematics", "loads", "context"):

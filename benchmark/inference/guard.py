@@ -68,8 +68,7 @@ class Guard:
         data = self.record.data
         if not data.rate_hz or len(frame) < 2:
             return
-        described = np.ravel((data.description or {}).get("time") or []).tolist()
-        names = {"t", "time", "time_s", *described} - {each.name for each in data.channels}
+        names = {"t", "time", "time_s", *data.clocks} - {each.name for each in data.channels}
         clocks = [frame[each] for each in frame if {each, str(each).lower()} & names]
         for clock in [*clocks, *[frame.index.to_series()] * (frame.index.dtype.kind in "mM")][:1]:
             if clock.dtype.kind in "mM":

@@ -106,16 +106,14 @@ def _power(out: Tensor, x: Tensor, exponent: float) -> None:
 
 @_implements("cat")
 def _cat(out: Tensor, parts: Sequence[Tensor], axis: int) -> None:
-    for place, part in zip(
-        out.split([each.shape[axis] for each in parts], axis), parts, strict=True
-    ):
+    places = out.split([each.shape[axis] for each in parts], axis)
+    for place, part in zip(places, parts, strict=True):
         _copy(place, part)
 
 
 @_implements("stack")
 def _stack(out: Tensor, parts: Sequence[Tensor], axis: int) -> None:
-    for place, part in zip(out.unbind(axis), parts, strict=True):
-        _copy(place, part)
+    _cat(out, [each.unsqueeze(axis) for each in parts], axis)
 
 
 @_implements("flip", when=lambda x, axes: x.dim() > 0)

@@ -145,11 +145,10 @@ def _unrolled(count: int) -> Any:
     return (span.start + i for span in spans(count, 4) for i in range(span.size))
 
 
-def _transposes(out: Array, x: Array) -> bool:
+def _transposes(out: Array, source: Array) -> bool:
     """Whether each is dense along another of the last two axes, and both axes are long."""
-    last = {out.strides[-2:].index(1) if 1 in out.strides[-2:] else None}
-    last |= {x.strides[-2:].index(1) if 1 in x.strides[-2:] else None}
-    return last == {0, 1} and min(out.shape[-2:]) >= _FEW_COLUMNS
+    dense = {x.strides[-2:].index(1) for x in (out, source) if 1 in x.strides[-2:]}
+    return dense == {0, 1} and min(out.shape[-2:]) >= _FEW_COLUMNS
 
 
 def _transpose(out: Array, x: Array) -> None:
